@@ -1,0 +1,179 @@
+//! Shard archives: a ZIP of stored cohorts that share the schema in `_schema.pulse`.
+
+use std::io::{BufRead, BufReader};
+use std::ops::Range;
+
+use pulse_diagnostics::{Diagnostic, Result, codes};
+use zip::{CompressionMethod, ZipArchive};
+
+use crate::header::{self, Header};
+use crate::read_at::Stream;
+use crate::{Field, ParentGroup, ReadAt, RecordLayout};
+
+pub(crate) const MAGIC: [u8; 4] = *b"PK\x03\x04";
+const SCHEMA_ENTRY: &str = "_schema.pulse";
+
+pub(crate) struct Entry {
+    pub name: String,
+    bytes: Range<u64>,
+    crc: u32,
+}
+
+/// The shared header, and each shard with the bytes of its records. An `anchor` picks one shard.
+pub(crate) fn read(
+    source: &dyn ReadAt,
+    size: u64,
+    anchor: Option<&str>,
+) -> Result<(Header, Vec<(Entry, Range<u64>)>)> {
+    let mut entries = list(source, size)?;
+    let schema_entry = entries.iter().position(|entry| entry.name == SCHEMA_ENTRY).ok_or_else(|| {
+        let message = "the file is a ZIP but not a shard archive, as it has no _schema.pulse; if it is a workbook, give it its usual extension";
+        Diagnostic::new(codes::PULSE_SHARD_MISSING, message).with("entry", SCHEMA_ENTRY)
+    })?;
+    let schema_entry = entries.remove(schema_entry);
+    schema_entry.verify(source)?;
+    let shared = schema_entry.header(source)?;
+    if let Some(name) = anchor {
+        entries = vec![pick(entries, name)?];
+    }
+    let shards = entries.into_iter().map(|entry| {
+        let own = entry.header(source)?;
+        if !decodes_alike(&own, &shared) {
+            return Err(
+                entry.bad_header("its schema is not the archive's; build the archive again")
+            );
+        }
+        Ok((entry, own.records))
+    });
+    let shards = shards.collect::<Result<_>>()?;
+    Ok((shared, shards))
+}
+
+fn pick(mut entries: Vec<Entry>, name: &str) -> Result<Entry> {
+    let fault = match entries.iter().position(|entry| entry.name == name) {
+        Some(position) => return Ok(entries.swap_remove(position)),
+        None if name == SCHEMA_ENTRY => codes::PULSE_SHARD_RESERVED_NAME,
+        None => codes::PULSE_SHARD_MISSING,
+    };
+    let names = entries.iter().map(|entry| entry.name.as_str());
+    Err(
+        Diagnostic::new(fault, format!("the archive has no shard {name:?}"))
+            .with("entry", name)
+            .suggest(name, names),
+    )
+}
+
+fn corrupt(fault: impl std::fmt::Display) -> Diagnostic {
+    let message =
+        format!("the shard archive is damaged ({fault}); copy it again, or build it again");
+    Diagnostic::new(codes::PULSE_ARCHIVE_CORRUPT, message)
+}
+
+fn list(source: &dyn ReadAt, size: u64) -> Result<Vec<Entry>> {
+    let mut archive = ZipArchive::new(BufReader::new(Stream {
+        source,
+        unread: 0..size,
+    }))
+    .map_err(corrupt)?;
+    let is_archive = archive.index_for_name(SCHEMA_ENTRY).is_some();
+    let entries = (0..archive.len()).filter(|_| is_archive).map(|index| {
+        let file = archive.by_index_raw(index).map_err(corrupt)?;
+        let name = String::from_utf8_lossy(file.name_raw()).into_owned();
+        let start = file.data_start().unwrap_or(u64::MAX);
+        let end = start.saturating_add(file.size());
+        if file.compression() != CompressionMethod::Stored || end > size {
+            return Err(corrupt(format!("{name:?} is compressed or cut short")).with("entry", name));
+        }
+        Ok(Entry {
+            name,
+            bytes: start..end,
+            crc: file.crc32(),
+        })
+    });
+    entries.collect()
+}
+
+/// Whether a shard's records mean the same under the shared schema as under its own.
+fn decodes_alike(own: &Header, shared: &Header) -> bool {
+    let same_field = |(own, shared): (&Field, &Field)| {
+        (
+            &own.name,
+            own.field_type,
+            own.bit_position,
+            own.decimal,
+            own.width(),
+        ) == (
+            &shared.name,
+            shared.field_type,
+            shared.bit_position,
+            shared.decimal,
+            shared.width(),
+        ) && (shared.nullable || !own.nullable)
+            && own
+                .dictionary
+                .iter()
+                .eq(shared.dictionary.iter().take(own.dictionary.len()))
+    };
+    let same_group = |(own, shared): (&ParentGroup, &ParentGroup)| {
+        (own.is_constant, &own.members, own.entry_width)
+            == (shared.is_constant, &shared.members, shared.entry_width)
+            && shared.entries.starts_with(&own.entries)
+    };
+    let stride = |header: &Header| {
+        RecordLayout::grouped(&header.schema, &header.groups)
+            .1
+            .stride
+    };
+    own.schema.fields.len() == shared.schema.fields.len()
+        && own.groups.len() == shared.groups.len()
+        && own
+            .schema
+            .fields
+            .iter()
+            .zip(&shared.schema.fields)
+            .all(same_field)
+        && own.groups.iter().zip(&shared.groups).all(same_group)
+        && stride(own) == stride(shared)
+}
+
+impl Entry {
+    fn header(&self, source: &dyn ReadAt) -> Result<Header> {
+        header::read(source, self.bytes.clone()).map_err(|fault| self.bad_header(&fault.message))
+    }
+
+    fn bad_header(&self, fault: &str) -> Diagnostic {
+        Diagnostic::new(
+            codes::PULSE_SHARD_HEADER_INVALID,
+            format!("shard {:?}: {fault}", self.name),
+        )
+        .with("entry", &self.name)
+    }
+
+    pub fn verify(&self, source: &dyn ReadAt) -> Result<()> {
+        let mut reader = BufReader::with_capacity(
+            source.read_size(),
+            Stream {
+                source,
+                unread: self.bytes.clone(),
+            },
+        );
+        let mut crc = crc32fast::Hasher::new();
+        loop {
+            let bytes = reader
+                .fill_buf()
+                .map_err(|error| Diagnostic::io("read", &self.name, error))?;
+            let length = bytes.len();
+            if length == 0 {
+                break;
+            }
+            crc.update(bytes);
+            reader.consume(length);
+        }
+        if crc.finalize() != self.crc {
+            return Err(
+                corrupt(format!("{:?} fails its checksum", self.name)).with("entry", &self.name)
+            );
+        }
+        Ok(())
+    }
+}

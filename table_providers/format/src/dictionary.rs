@@ -1,0 +1,83 @@
+use std::hash::BuildHasher;
+use std::sync::{Arc, OnceLock};
+
+use arrow::array::{Array, ArrayRef, AsArray, StringArray};
+use hashbrown::hash_table::{Entry, HashTable};
+
+/// The labels of a category or a set; a label's position is its id. Clones share everything.
+#[derive(Clone, Debug)]
+pub struct Dictionary {
+    values: ArrayRef,
+    first_ids: Arc<OnceLock<Option<Vec<u32>>>>,
+}
+
+impl Dictionary {
+    pub fn new(labels: StringArray) -> Self {
+        Self {
+            values: Arc::new(labels),
+            first_ids: Arc::default(),
+        }
+    }
+
+    /// Every array read from a field holds this same `Arc`, which is how its codes are known
+    /// to mean the same from batch to batch.
+    pub fn values(&self) -> &ArrayRef {
+        &self.values
+    }
+
+    pub fn len(&self) -> usize {
+        self.values.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.values.is_empty()
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &str> + Clone {
+        let labels = self.values.as_string::<i32>();
+        (0..labels.len()).map(|id| labels.value(id))
+    }
+
+    /// If a label repeats, the first id of each id's label: one label must form one group.
+    pub(crate) fn first_ids(&self) -> Option<&[u32]> {
+        self.first_ids
+            .get_or_init(|| find_first_ids(self.values.as_string()))
+            .as_deref()
+    }
+}
+
+fn find_first_ids(labels: &StringArray) -> Option<Vec<u32>> {
+    let hasher = foldhash::fast::RandomState::default();
+    let label = |id: &u32| labels.value(*id as usize);
+    let mut seen = HashTable::with_capacity(labels.len());
+    let mut first_ids: Option<Vec<u32>> = None;
+    let ids = 0..labels.len() as u32;
+    for id in ids.clone() {
+        let hash = |id: &u32| hasher.hash_one(label(id));
+        match seen.entry(hash(&id), |other| label(other) == label(&id), hash) {
+            Entry::Vacant(entry) => drop(entry.insert(id)),
+            Entry::Occupied(first) => {
+                first_ids.get_or_insert_with(|| ids.clone().collect())[id as usize] = *first.get();
+            }
+        }
+    }
+    first_ids
+}
+
+impl Default for Dictionary {
+    fn default() -> Self {
+        Self::new(StringArray::new_null(0))
+    }
+}
+
+impl PartialEq for Dictionary {
+    fn eq(&self, other: &Self) -> bool {
+        self.iter().eq(other.iter())
+    }
+}
+
+impl<Label: AsRef<str>> FromIterator<Label> for Dictionary {
+    fn from_iter<Labels: IntoIterator<Item = Label>>(labels: Labels) -> Self {
+        Self::new(labels.into_iter().map(Some).collect())
+    }
+}
