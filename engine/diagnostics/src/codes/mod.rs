@@ -24,12 +24,14 @@ mod export;
 mod import;
 mod request;
 mod service;
+mod spss;
 
 pub use cohort::*;
 pub use export::*;
 pub use import::*;
 pub use request::*;
 pub use service::*;
+pub use spss::*;
 
 pub fn all() -> impl Iterator<Item = Code> {
     [
@@ -38,6 +40,7 @@ pub fn all() -> impl Iterator<Item = Code> {
         import::DECLARED,
         request::DECLARED,
         service::DECLARED,
+        spss::DECLARED,
     ]
     .into_iter()
     .flatten()
