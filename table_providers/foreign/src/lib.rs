@@ -1,7 +1,12 @@
 //! Foreign table formats, read into cohorts and written from Arrow batches.
 
+mod import;
 mod spss;
 mod table_format;
 
+pub use import::{
+    DateOrder, DecimalMark, DstPolicy, FieldSpec, FloatWidth, ImportOptions, Imported, Progress,
+    Source, SpssMissing, import, import_limits, predict, schema_template,
+};
 pub use spss::{MissingMode, SpssReader, SpssSidecar, ValueLabel};
 pub use table_format::Format;

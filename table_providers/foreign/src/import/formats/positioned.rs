@@ -1,0 +1,60 @@
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::sync::Arc;
+
+use pulse_diagnostics::Result;
+use pulse_format::ReadAt;
+
+use crate::import::Source;
+
+/// A reader with a position of its own, so that several can share one open file.
+#[derive(Clone)]
+pub struct Positioned {
+    file: Arc<File>,
+    pub position: u64,
+    pub size: u64,
+}
+
+impl Positioned {
+    pub fn new(source: &Source) -> Result<Self> {
+        let file = source
+            .file
+            .try_clone()
+            .map_err(|error| source.unreadable(error))?;
+        Ok(Self {
+            file: Arc::new(file),
+            position: 0,
+            size: source.size()?,
+        })
+    }
+
+    pub fn starts_with(&self, magic: &[u8]) -> bool {
+        let mut start = vec![0; magic.len()];
+        self.file.read_exact_at(&mut start, 0).is_ok() && start == magic
+    }
+}
+
+impl Read for Positioned {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self
+            .size
+            .saturating_sub(self.position)
+            .min(buffer.len() as u64);
+        self.file
+            .read_exact_at(&mut buffer[..length as usize], self.position)?;
+        self.position += length;
+        Ok(length as usize)
+    }
+}
+
+impl Seek for Positioned {
+    fn seek(&mut self, target: SeekFrom) -> io::Result<u64> {
+        let position = match target {
+            SeekFrom::Start(position) => Some(position),
+            SeekFrom::End(offset) => self.size.checked_add_signed(offset),
+            SeekFrom::Current(offset) => self.position.checked_add_signed(offset),
+        };
+        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.position)
+    }
+}

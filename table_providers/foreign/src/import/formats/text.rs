@@ -1,0 +1,210 @@
+//! A text source, unpacked, decoded and cut into blocks of whole rows.
+
+use std::io::{self, BufReader, Read};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use encoding_rs::{Encoding, UTF_8};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::read::MultiGzDecoder;
+use pulse_diagnostics::{Diagnostic, Result, codes};
+
+use super::damaged;
+use super::positioned::Positioned;
+use crate::import::import_limits::{MAX_ROW_BYTES, check_unpacked, exceeded};
+use crate::import::options::{invalid_option, option};
+use crate::import::table::Unit;
+use crate::import::{ImportOptions, Source};
+
+/// A block and its cells fit in a core's cache.
+pub const BLOCK_BYTES: usize = 512 << 10;
+
+pub struct TextReader<'a> {
+    source: &'a Source,
+    reader: Box<dyn Read + Send>,
+    encoding: Option<&'static Encoding>,
+    file_size: u64,
+    file_position: Arc<AtomicU64>,
+    unpacked: u64,
+    /// Read, and not yet in a block.
+    pending: Vec<u8>,
+    is_exhausted: bool,
+    is_finished: bool,
+    line: u64,
+}
+
+pub struct TextBlock {
+    pub bytes: Vec<u8>,
+    pub first_line: u64,
+    pub line_count: usize,
+    pub is_last: bool,
+    pub share: f64,
+    encoding: Option<&'static Encoding>,
+}
+
+/// Lets progress be told from under a decompressor.
+struct Watched(Positioned, Arc<AtomicU64>);
+
+impl Read for Watched {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.0.read(buffer)?;
+        self.1.store(self.0.position, Ordering::Relaxed);
+        Ok(length)
+    }
+}
+
+impl<'a> TextReader<'a> {
+    pub fn new(source: &'a Source, options: &ImportOptions) -> Result<Self> {
+        let encoding = options.charset.as_ref().map(|name| {
+            Encoding::for_label_no_replacement(name.as_bytes()).ok_or_else(|| {
+                let fault = format!(
+                    "{name:?} is unknown; use a name such as windows-1252, shift_jis or utf-16le"
+                );
+                invalid_option("charset", fault)
+            })
+        });
+        let encoding = encoding.transpose()?.filter(|&encoding| encoding != UTF_8);
+        let file = Positioned::new(source)?;
+        let (file_size, file_position) = (file.size, Arc::default());
+        let watched = Watched(file.clone(), Arc::clone(&file_position));
+        let unpacked: Box<dyn Read + Send> = if file.starts_with(b"\x1f\x8b") {
+            Box::new(MultiGzDecoder::new(watched))
+        } else if file.starts_with(b"\x28\xb5\x2f\xfd") {
+            let decoder = zstd::Decoder::with_buffer(BufReader::with_capacity(1 << 17, watched));
+            Box::new(decoder.map_err(|error| source.unreadable(error))?)
+        } else if [
+            &b"PK\x03\x04"[..],
+            b"\xd0\xcf\x11\xe0",
+            b"PULSE\0",
+            b"PAR1\x15",
+            b"ARROW1\0",
+        ]
+        .iter()
+        .any(|magic| file.starts_with(magic))
+        {
+            return Err(damaged(
+                source,
+                "it is a workbook, an archive or another binary file",
+            ));
+        } else {
+            Box::new(watched)
+        };
+        // UTF-8 passes through unchecked here, so that a bad byte is refused and not replaced.
+        let reader = DecodeReaderBytesBuilder::new()
+            .encoding(encoding)
+            .utf8_passthru(true)
+            .bom_override(true)
+            .strip_bom(true)
+            .build(unpacked);
+        Ok(Self {
+            source,
+            reader: Box::new(reader),
+            encoding,
+            file_size,
+            file_position,
+            unpacked: 0,
+            pending: Vec::new(),
+            is_exhausted: false,
+            is_finished: false,
+            line: 1,
+        })
+    }
+
+    /// The next block, of about `size` bytes. `last_row_end` finds where whole rows end in text
+    /// that starts with a row. There is always a last block, though it may be empty.
+    pub fn next_block(
+        &mut self,
+        mut size: usize,
+        last_row_end: impl Fn(&[u8]) -> Option<usize>,
+    ) -> Result<Option<TextBlock>> {
+        if self.is_finished {
+            return Ok(None);
+        }
+        let end = loop {
+            self.fill(size)?;
+            if self.is_exhausted {
+                self.is_finished = true;
+                break self.pending.len();
+            }
+            if let Some(end) = last_row_end(&self.pending) {
+                break end;
+            }
+            if self.pending.len() >= MAX_ROW_BYTES {
+                let message = format!(
+                    "line {}: the row is over {} MiB; check for a quote or bracket that is never closed",
+                    self.line,
+                    MAX_ROW_BYTES >> 20
+                );
+                return Err(exceeded("row_bytes", MAX_ROW_BYTES, message).with("line", self.line));
+            }
+            size = MAX_ROW_BYTES.min(self.pending.len() * 2);
+        };
+        let rest = self.pending.split_off(end);
+        let line_ends = count_lines(&self.pending);
+        let block = TextBlock {
+            line_count: line_ends as usize + 1,
+            bytes: std::mem::replace(&mut self.pending, rest),
+            first_line: self.line,
+            is_last: self.is_finished,
+            share: self.file_position.load(Ordering::Relaxed) as f64 / self.file_size.max(1) as f64,
+            encoding: self.encoding,
+        };
+        self.line += line_ends;
+        Ok(Some(block))
+    }
+
+    fn fill(&mut self, size: usize) -> Result<()> {
+        let mut filled = self.pending.len();
+        self.pending.resize(size.max(filled), 0);
+        while filled < size && !self.is_exhausted {
+            let length =
+                self.reader
+                    .read(&mut self.pending[filled..])
+                    .map_err(|error| match error.raw_os_error() {
+                        Some(_) => self.source.unreadable(error),
+                        None => damaged(self.source, error),
+                    })?;
+            self.is_exhausted = length == 0;
+            self.unpacked += length as u64;
+            filled += length;
+        }
+        self.pending.truncate(filled);
+        check_unpacked(self.unpacked, self.file_size)
+    }
+}
+
+impl TextBlock {
+    pub fn check_encoding(&self) -> Result<()> {
+        let fault = match (simdutf8::compat::from_utf8(&self.bytes), self.encoding) {
+            (Err(error), _) => Some(error.valid_up_to()),
+            // The decoder puts this character in place of bytes that it cannot read.
+            (Ok(text), Some(_)) => text.find(char::REPLACEMENT_CHARACTER),
+            (Ok(_), None) => None,
+        };
+        fault.map_or(Ok(()), |position| Err(self.not_text(position)))
+    }
+
+    pub fn line_at(&self, position: usize) -> u64 {
+        self.first_line + count_lines(&self.bytes[..position])
+    }
+
+    pub fn not_text(&self, position: usize) -> Diagnostic {
+        let fault = format!(
+            "the bytes are not {} text; name the file's encoding with {}, such as windows-1252 or utf-16le",
+            self.encoding.unwrap_or(UTF_8).name(),
+            option("charset")
+        );
+        Unit::Line.fault(
+            codes::PULSE_IMPORT_CHARSET_INVALID,
+            self.line_at(position),
+            fault,
+        )
+    }
+}
+
+/// A line ends with LF, CR LF or CR.
+pub fn count_lines(text: &[u8]) -> u64 {
+    let lone_returns =
+        memchr::memchr_iter(b'\r', text).filter(|&position| text.get(position + 1) != Some(&b'\n'));
+    (memchr::memchr_iter(b'\n', text).count() + lone_returns.count()) as u64
+}
