@@ -57,6 +57,8 @@ declare! {
         => "Name the column in the source.";
     PULSE_IMPORT_SHEET_CHOSEN: "The workbook has several sheets, and one was read."
         => "Set `sheet` to read another.";
+    PULSE_IMPORT_FORMULA_UNCOMPUTED: "The workbook stores formulas without their results, which are null."
+        => "Open and save it in a spreadsheet program.";
     PULSE_IMPORT_NULL_MARKER: "Text such as `NA` was read as null."
         => "Set `null_values` to choose what is null.";
     PULSE_IMPORT_NUMBER_NOTATION: "Numbers were read through thousands marks, decimal commas or accounting signs, or rounded."
@@ -65,6 +67,10 @@ declare! {
         => "Correct the cell named, list it in `null_values`, or force the column's type.";
     PULSE_IMPORT_SIMILAR_LABELS: "Labels differ only in case, spacing or a final period, and are kept apart."
         => "Correct the source if they mean the same.";
+    PULSE_IMPORT_HIDDEN_CHARACTER: "A label holds a character that cannot be seen."
+        => "Remove it in the source, or copy the label from an answer.";
+    PULSE_IMPORT_SERIAL_DATES: "A column of numbers looks like a spreadsheet's count of days."
+        => "Format the cells as dates, and save the source again.";
     PULSE_IMPORT_FRACTIONS_KEPT: "Fractions of a second are in a companion field."
         => "Sort by the field and then its companion for exact order.";
 }

@@ -29,7 +29,7 @@ use pulse_format::{Schema, encode_header};
 pub use field_spec::{FieldSpec, schema_template};
 pub use options::{DateOrder, DecimalMark, DstPolicy, FloatWidth, ImportOptions, SpssMissing};
 
-use crate::Format;
+use crate::{Format, SpssSidecar};
 use plan::Plan;
 
 /// A regular file that holds a table.
@@ -51,6 +51,8 @@ pub struct Imported {
     pub schema: Schema,
     /// Whatever was skipped, renamed or interpreted.
     pub notes: Vec<Diagnostic>,
+    /// Of an SPSS source: what the cohort cannot hold, to be stored beside it.
+    pub spss: Option<SpssSidecar>,
 }
 
 /// Writes the whole cohort to `out`, from its current position. Scratch files have no name.
@@ -78,29 +80,47 @@ fn run(
     options.check(source.format)?;
     let size = source.size()?;
     let report = |share: f64| progress((share.min(1.0) * size as f64) as u64, size);
-    let reading_share = if target.is_some() { 0.8 } else { 1.0 };
     report(0.0)?;
+    let imported = match source.format {
+        Format::Spss => {
+            formats::spss_file::import(source, options, target.map(|(_, out)| out), &report)
+        }
+        _ => type_and_write(source, options, target, &report),
+    }?;
+    report(1.0)?;
+    Ok(imported)
+}
 
+/// `report` is told the share of the work that is done.
+fn type_and_write(
+    source: &Source,
+    options: &ImportOptions,
+    target: Option<(&Path, &File)>,
+    report: &(dyn Fn(f64) -> Result<()> + Sync),
+) -> Result<Imported> {
+    let reading_share = if target.is_some() { 0.75 } else { 1.0 };
     let table = formats::open(source, options, &|| report(0.0))?;
     let plan = Plan::new(options, &table)?;
     let scratch_dir = target.map(|(scratch_dir, _)| scratch_dir);
     let mut scanned = typing::scan(&table, &plan, scratch_dir, &|share| {
-        report(share * reading_share)
+        report(share.min(1.0) * reading_share)
     })?;
     let spools = std::mem::take(&mut scanned.spools);
     let rows = scanned.rows;
     let fields = typing::decide_fields(scanned, &table, &plan)?;
     let header = encode_header(&fields.schema)?;
     if let Some((_, out)) = target {
-        write::write_cohort(header, &fields, spools, out, &|written| {
+        write::write_bytes(out, &header)?;
+        drop(header);
+        write::write_records(&fields, spools, out, &|written| {
             report(reading_share + (1.0 - reading_share) * written as f64 / rows.max(1) as f64)
         })?;
     }
-    progress(size, size)?;
     Ok(Imported {
         rows,
         schema: fields.schema,
         notes: fields.notes,
+        spss: None,
     })
 }
 

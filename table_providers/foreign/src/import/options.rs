@@ -108,7 +108,7 @@ choices! {
     DateOrder, "date_order", PULSE_IMPORT_OPTION_INVALID: DayFirst = "dmy", MonthFirst = "mdy";
     DecimalMark, "decimal_mark", PULSE_IMPORT_OPTION_INVALID: Point = "point", Comma = "comma";
     DstPolicy, "dst_policy", SERVICE_VALIDATION: Error = "error", Earlier = "earlier", Later = "later";
-    SpssMissing, "spss_missing", PULSE_IMPORT_OPTION_INVALID: Auto = "auto", Null = "null";
+    SpssMissing, "spss_missing", PULSE_SPSS_MISSING_MODE_INVALID: Auto = "auto", Null = "null";
 }
 
 /// An option as messages name it: its key, then its flag.

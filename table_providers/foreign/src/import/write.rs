@@ -18,18 +18,17 @@ use super::spool::{Frame, Slot, Spool};
 use super::typing::{Fields, Origin};
 use super::waves::in_waves;
 
+pub fn write_bytes(mut out: &File, bytes: &[u8]) -> Result<()> {
+    (out.write_all(bytes)).map_err(|error| Diagnostic::io("write", "the cohort", error))
+}
+
 /// `report` is told how many records are written.
-pub fn write_cohort(
-    header: Vec<u8>,
+pub fn write_records(
     fields: &Fields,
     spools: Vec<Spool>,
-    mut out: &File,
+    out: &File,
     report: &(dyn Fn(u64) -> Result<()> + Sync),
 ) -> Result<()> {
-    let mut write = |bytes: Vec<u8>| {
-        (out.write_all(&bytes)).map_err(|error| Diagnostic::io("write", "the cohort", error))
-    };
-    write(header)?;
     let passes = spools.into_iter().map(Spool::into_frames);
     let mut passes = passes.collect::<Result<Vec<_>>>()?;
     let chunks = std::iter::from_fn(|| {
@@ -45,7 +44,7 @@ pub fn write_cohort(
         },
         |wave| {
             wave.into_iter().try_for_each(|(rows, records)| {
-                write(records)?;
+                write_bytes(out, &records)?;
                 written += rows as u64;
                 report(written)
             })

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use chrono::{DateTime, LocalResult, Offset, TimeDelta, TimeZone};
 use chrono_tz::Tz;
 use pulse_diagnostics::{Diagnostic, Result, codes};
-use pulse_format::parse_zone;
+use pulse_format::{FieldType, Schema, parse_zone};
 
 use super::cells::moment::utc_offset;
 use super::options::{DstPolicy, ImportOptions, option};
@@ -34,12 +34,20 @@ pub struct Zones {
 }
 
 /// What happened to the local times of a column.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Placed {
     pub ambiguous: u64,
     pub nonexistent: u64,
     /// It counts only if the column turns out to be datetimes.
     pub fault: Option<Diagnostic>,
+}
+
+impl Placed {
+    pub fn merge(&mut self, later: Self) {
+        self.ambiguous += later.ambiguous;
+        self.nonexistent += later.nonexistent;
+        self.fault = self.fault.take().or(later.fault);
+    }
 }
 
 /// Places the times of one column of one chunk.
@@ -84,7 +92,8 @@ impl Zones {
     }
 
     /// The note on the times that the policy placed, if there were any.
-    pub fn note(&self, ambiguous: u64, nonexistent: u64) -> Option<Diagnostic> {
+    pub fn note(&self, placed: &Placed) -> Option<Diagnostic> {
+        let (ambiguous, nonexistent) = (placed.ambiguous, placed.nonexistent);
         let message = format!(
             "{ambiguous} local times that occur twice and {nonexistent} that are skipped were placed by {}",
             option("dst_policy")
@@ -178,4 +187,60 @@ impl Clock<'_> {
         self.known.insert(name, zone);
         Ok(Some(zone))
     }
+}
+
+/// Checks the options that name fields of a certain type, and records the zone field.
+pub fn apply_zone_options(schema: &mut Schema, options: &ImportOptions) -> Result<()> {
+    let find = |name: &str| {
+        schema
+            .position(name)
+            .map(|position| &schema.fields[position])
+    };
+    let is_datetime =
+        |name: &str| find(name).is_some_and(|field| field.field_type == FieldType::DateTime);
+    let invalid = |key: &str, name: &str, fault: &str| {
+        let message = format!("{} names {name:?}, which {fault}", option(key));
+        Diagnostic::new(codes::SERVICE_VALIDATION, message)
+            .with("option", key)
+            .with("field", name)
+    };
+    if let Some(name) = options
+        .column_source_tz
+        .keys()
+        .find(|name| !is_datetime(name))
+    {
+        return Err(invalid(
+            "column_source_tz",
+            name,
+            "is not a datetime; leave it out",
+        ));
+    }
+    if let Some(name) = options
+        .source_tz_field
+        .as_ref()
+        .filter(|name| is_datetime(name))
+    {
+        return Err(invalid(
+            "source_tz_field",
+            name,
+            "is a datetime; name a column of zones",
+        ));
+    }
+    if let Some(name) = &options.zone_field {
+        let categories = schema
+            .fields
+            .iter()
+            .filter(|field| field.field_type.is_category());
+        let zones = find(name)
+            .filter(|field| field.field_type.is_category())
+            .ok_or_else(|| {
+                invalid("zone_field", name, "is not a category")
+                    .suggest(name, categories.map(|field| field.name.as_str()))
+            })?;
+        for zone in zones.dictionary.iter() {
+            parse_zone(zone).map_err(|fault| fault.at(format!("column {name:?}")))?;
+        }
+    }
+    schema.zone_field = options.zone_field.clone();
+    Ok(())
 }

@@ -75,12 +75,20 @@ pub fn find_header(rows: &[SampleRow]) -> usize {
         let is_title = |title: &SampleRow| title.filled() == 1 && !title.cells[0].is_empty();
         is_set_apart || most > 2 && titles.iter().all(is_title)
     };
-    if fullest > 0 && names_values(fullest) && !names_values(0) {
+    let starts_wider_table = |position: usize| {
+        let above = rows[..position].iter().map(SampleRow::filled).max();
+        let wider = rows[position..]
+            .iter()
+            .filter(|row| Some(row.filled()) > above);
+        wider.count() * 2 > rows.len() - position + 1
+    };
+    if fullest > 0
+        && names_values(fullest)
+        && (!names_values(0) || starts_wider_table(fullest) || follows_titles(fullest))
+    {
         fullest
     } else if first_full > 0 && (names_values(first_full) || follows_titles(first_full)) {
         first_full
-    } else if fullest > 0 && names_values(fullest) && follows_titles(fullest) {
-        fullest
     } else {
         0
     }

@@ -1,12 +1,19 @@
 //! Each format, opened as a [`Table`].
 
+mod arrow_file;
+mod batches;
 mod delimited;
+mod excel;
 mod grid;
 mod header;
+mod json;
+mod parquet_file;
 mod positioned;
+pub mod spss_file;
 mod text;
 
 use std::collections::HashSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use pulse_diagnostics::{Diagnostic, Result, codes};
 
@@ -18,14 +25,15 @@ use crate::Format;
 pub fn open<'a>(
     source: &'a Source,
     options: &'a ImportOptions,
-    _keep_going: &dyn Fn() -> Result<()>,
+    keep_going: &dyn Fn() -> Result<()>,
 ) -> Result<Table<'a>> {
     match source.format {
         Format::Csv | Format::Tsv => delimited::open(source, options),
-        other => Err(Diagnostic::new(
-            codes::PULSE_NOT_SUPPORTED,
-            format!("importing {other} is not supported; save the table as CSV"),
-        )),
+        Format::Ndjson | Format::JsonArray => json::open(source, options),
+        Format::Parquet => parquet_file::open(source),
+        Format::Arrow => arrow_file::open(source),
+        Format::Excel => excel::open(source, options, keep_going),
+        Format::Spss => Err(Diagnostic::internal("an SPSS file needs no typing")),
     }
 }
 
@@ -44,4 +52,15 @@ fn damaged(source: &Source, cause: impl std::fmt::Display) -> Diagnostic {
     let message =
         format!("{name} cannot be read as {format}: {cause}; check its format, or save it again");
     Diagnostic::new(codes::PULSE_IMPORT_SOURCE_INVALID, message).with("path", name)
+}
+
+/// Calls a library on the source's bytes. Some panic where those are damaged.
+fn guarded<T, E: std::fmt::Display>(
+    source: &Source,
+    call: impl FnOnce() -> Result<T, E>,
+) -> Result<T> {
+    match catch_unwind(AssertUnwindSafe(call)) {
+        Ok(result) => result.map_err(|error| damaged(source, error)),
+        Err(_) => Err(damaged(source, "it is damaged")),
+    }
 }

@@ -1,6 +1,7 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use pulse_diagnostics::Result;
 use pulse_format::ReadAt;
@@ -11,7 +12,9 @@ use crate::import::Source;
 #[derive(Clone)]
 pub struct Positioned {
     file: Arc<File>,
-    pub position: u64,
+    position: u64,
+    /// Where the last read of any clone ended.
+    reached: Arc<AtomicU64>,
     pub size: u64,
 }
 
@@ -24,8 +27,22 @@ impl Positioned {
         Ok(Self {
             file: Arc::new(file),
             position: 0,
+            reached: Arc::default(),
             size: source.size()?,
         })
+    }
+
+    pub fn at(&self, position: u64) -> Self {
+        Self {
+            position,
+            ..self.clone()
+        }
+    }
+
+    /// Tells how far through the file it is, after a library has taken it over.
+    pub fn share_read(&self) -> impl Fn() -> f64 + Send + use<> {
+        let (reached, size) = (self.reached.clone(), self.size.max(1));
+        move || reached.load(Ordering::Relaxed) as f64 / size as f64
     }
 
     pub fn starts_with(&self, magic: &[u8]) -> bool {
@@ -43,6 +60,7 @@ impl Read for Positioned {
         self.file
             .read_exact_at(&mut buffer[..length as usize], self.position)?;
         self.position += length;
+        self.reached.store(self.position, Ordering::Relaxed);
         Ok(length as usize)
     }
 }

@@ -1,8 +1,6 @@
 //! A text source, unpacked, decoded and cut into blocks of whole rows.
 
-use std::io::{self, BufReader, Read};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::io::{BufReader, Read};
 
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -24,7 +22,7 @@ pub struct TextReader<'a> {
     reader: Box<dyn Read + Send>,
     encoding: Option<&'static Encoding>,
     file_size: u64,
-    file_position: Arc<AtomicU64>,
+    share_read: Box<dyn Fn() -> f64 + Send>,
     unpacked: u64,
     /// Read, and not yet in a block.
     pending: Vec<u8>,
@@ -42,17 +40,6 @@ pub struct TextBlock {
     encoding: Option<&'static Encoding>,
 }
 
-/// Lets progress be told from under a decompressor.
-struct Watched(Positioned, Arc<AtomicU64>);
-
-impl Read for Watched {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = self.0.read(buffer)?;
-        self.1.store(self.0.position, Ordering::Relaxed);
-        Ok(length)
-    }
-}
-
 impl<'a> TextReader<'a> {
     pub fn new(source: &'a Source, options: &ImportOptions) -> Result<Self> {
         let encoding = options.charset.as_ref().map(|name| {
@@ -65,12 +52,11 @@ impl<'a> TextReader<'a> {
         });
         let encoding = encoding.transpose()?.filter(|&encoding| encoding != UTF_8);
         let file = Positioned::new(source)?;
-        let (file_size, file_position) = (file.size, Arc::default());
-        let watched = Watched(file.clone(), Arc::clone(&file_position));
+        let (file_size, share_read) = (file.size, Box::new(file.share_read()));
         let unpacked: Box<dyn Read + Send> = if file.starts_with(b"\x1f\x8b") {
-            Box::new(MultiGzDecoder::new(watched))
+            Box::new(MultiGzDecoder::new(file))
         } else if file.starts_with(b"\x28\xb5\x2f\xfd") {
-            let decoder = zstd::Decoder::with_buffer(BufReader::with_capacity(1 << 17, watched));
+            let decoder = zstd::Decoder::with_buffer(BufReader::with_capacity(1 << 17, file));
             Box::new(decoder.map_err(|error| source.unreadable(error))?)
         } else if [
             &b"PK\x03\x04"[..],
@@ -87,7 +73,7 @@ impl<'a> TextReader<'a> {
                 "it is a workbook, an archive or another binary file",
             ));
         } else {
-            Box::new(watched)
+            Box::new(file)
         };
         // UTF-8 passes through unchecked here, so that a bad byte is refused and not replaced.
         let reader = DecodeReaderBytesBuilder::new()
@@ -101,7 +87,7 @@ impl<'a> TextReader<'a> {
             reader: Box::new(reader),
             encoding,
             file_size,
-            file_position,
+            share_read,
             unpacked: 0,
             pending: Vec::new(),
             is_exhausted: false,
@@ -146,7 +132,7 @@ impl<'a> TextReader<'a> {
             bytes: std::mem::replace(&mut self.pending, rest),
             first_line: self.line,
             is_last: self.is_finished,
-            share: self.file_position.load(Ordering::Relaxed) as f64 / self.file_size.max(1) as f64,
+            share: (self.share_read)(),
             encoding: self.encoding,
         };
         self.line += line_ends;

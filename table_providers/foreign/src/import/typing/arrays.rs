@@ -1,10 +1,9 @@
 //! Reads the Arrow arrays of a typed source.
 
-use std::fmt::Write;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, make_array};
-use arrow::datatypes::{DataType, Field, Int64Type, TimeUnit};
+use arrow::datatypes::{DataType, Field, Float64Type, Int64Type, TimeUnit};
 use arrow::error::ArrowError;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use pulse_diagnostics::{Diagnostic, Result, codes};
@@ -16,7 +15,7 @@ use super::reading::{
 use crate::import::options::DateOrder;
 use crate::import::table::{Cell, Cells, Example, Kind, Lines, Unit};
 use crate::import::vectors::DIMS;
-use crate::import::write::convert;
+use crate::import::write::{convert, vector_array};
 
 /// Keeps the array's own type, or the nearest that a cohort has. `is_text` says that another
 /// chunk of the column has proved it text.
@@ -52,24 +51,9 @@ pub fn read(context: &Context, array: &ArrayRef, is_text: bool) -> Result<Piece>
             context.piece(Reading::Digits, values, evidence)
         }
         Timestamp(unit, zone) => timestamps(context, &cast(&Int64)?, *unit, zone.is_none()),
-        Dictionary(_, entries) if **entries == Utf8 => {
-            let dictionary = array.as_any_dictionary();
-            match text_cells(dictionary.values()).filter(|entries| !entries.cells.is_empty()) {
-                Some(entries) => {
-                    let mut keys = dictionary.normalized_keys();
-                    for row in array
-                        .nulls()
-                        .iter()
-                        .flat_map(|nulls| (!nulls.inner()).set_indices().collect::<Vec<_>>())
-                    {
-                        keys[row] = usize::MAX;
-                    }
-                    let values = Parsed::Labels(context.labels.look_up_keys(&entries, &keys));
-                    context.piece(Reading::Text, values, Evidence::default())
-                }
-                None => return read(context, &cast(&Utf8)?, is_text),
-            }
-        }
+        Utf8 => strings(context, array.as_string::<i32>().iter())?,
+        LargeUtf8 => strings(context, array.as_string::<i64>().iter())?,
+        Utf8View => strings(context, array.as_string_view().iter())?,
         Dictionary(_, entries) => return read(context, &cast(entries)?, is_text),
         FixedSizeList(item, dim)
             if item.data_type().is_floating() && DIMS.contains(&(*dim as usize)) =>
@@ -106,6 +90,18 @@ fn unreadable(column: &str) -> impl Fn(ArrowError) -> Diagnostic {
         let message = format!("column {column:?} cannot be read: {error}; convert or remove it");
         Diagnostic::new(codes::PULSE_IMPORT_SOURCE_INVALID, message).with("column", column)
     }
+}
+
+fn strings<'a>(
+    context: &Context,
+    strings: impl ExactSizeIterator<Item = Option<&'a str>>,
+) -> Result<Piece> {
+    let lookup = context
+        .labels
+        .look_up(strings.map(|text| text.map(str::as_bytes)));
+    let lookup =
+        lookup.map_err(|Misfit(row)| Unit::Row.long_cell(context.lines.get(row), context.name))?;
+    Ok(context.piece(Reading::Text, Parsed::Labels(lookup), Evidence::default()))
 }
 
 fn timestamps(context: &Context, ticks: &ArrayRef, unit: TimeUnit, is_naive: bool) -> Piece {
@@ -158,12 +154,12 @@ fn vectors(context: &Context, lists: &ArrayRef, item: &DataType, dim: i32) -> Re
     let elements = lists
         .as_fixed_size_list()
         .values()
-        .as_primitive::<arrow::datatypes::Float64Type>();
+        .as_primitive::<Float64Type>();
     let elements = elements
         .iter()
         .map(|element| element.unwrap_or(f64::NAN))
         .collect();
-    let values = crate::import::write::vector_array(elements, dim as usize, lists.nulls().cloned());
+    let values = vector_array(elements, dim as usize, lists.nulls().cloned());
     let evidence = Evidence {
         dim: Some((dim as usize, Example::new(0, item.to_string().as_bytes()))),
         ..Evidence::default()
@@ -171,28 +167,8 @@ fn vectors(context: &Context, lists: &ArrayRef, item: &DataType, dim: i32) -> Re
     Ok(context.piece(Reading::Vector, Parsed::Array(values), evidence))
 }
 
-/// The cells of a `Utf8` array, in place; `None` for another type or too long a cell.
-fn text_cells(array: &ArrayRef) -> Option<Cells> {
-    let strings = array.as_string_opt::<i32>()?;
-    let cells = strings
-        .offsets()
-        .windows(2)
-        .enumerate()
-        .map(|(row, bounds)| match strings.is_null(row) {
-            true => Some(Cell::default()),
-            false => Cell::new(bounds[0] as usize, bounds[1] as usize, Kind::String),
-        });
-    Some(Cells {
-        cells: cells.collect::<Option<_>>()?,
-        text: strings.values().clone(),
-    })
-}
-
 /// Any array as text that loses nothing; a list becomes a JSON array.
 pub fn to_cells(array: &ArrayRef, column: &str, lines: &Lines) -> Result<Cells> {
-    if let Some(cells) = text_cells(array) {
-        return Ok(cells);
-    }
     let kind = match array.data_type() {
         number if number.is_numeric() => Kind::Number,
         list if item_type(list).is_some() => Kind::List,
@@ -236,9 +212,7 @@ fn render(array: &ArrayRef, emit: &mut dyn FnMut(Option<&str>)) -> Result<(), Ar
                 emit(bytes.map(|bytes| {
                     str::from_utf8(bytes).unwrap_or_else(|_| {
                         text.replace_range(.., "0x");
-                        bytes
-                            .iter()
-                            .for_each(|byte| drop(write!(text, "{byte:02x}")));
+                        text.extend(bytes.iter().map(|byte| format!("{byte:02x}")));
                         &text
                     })
                 }));

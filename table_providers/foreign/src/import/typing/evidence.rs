@@ -3,6 +3,9 @@ use arrow::datatypes::DataType;
 use crate::import::table::Example;
 use crate::import::zones::Placed;
 
+/// The numbers by which a spreadsheet counts the days from 1927 to 2064.
+pub const SERIAL_DATES: std::ops::Range<f64> = 10_000.0..60_000.0;
+
 /// What the cells of a column have shown. Each example is the first of its kind.
 #[derive(Default)]
 pub struct Evidence {
@@ -14,6 +17,8 @@ pub struct Evidence {
     /// The least and the greatest whole number.
     pub range: Option<(i128, i128)>,
     pub is_beyond_f32: bool,
+    /// Whether a number lies outside [`SERIAL_DATES`].
+    pub is_beyond_serials: bool,
     /// Whether a cell rules out the other decimal mark, or the other order of day and month.
     pub is_proved: bool,
     /// A cell that the other mark or order reads differently.
@@ -44,14 +49,13 @@ impl Evidence {
             .flatten()
             .reduce(|one, other| (one.0.min(other.0), one.1.max(other.1)));
         self.is_beyond_f32 |= later.is_beyond_f32;
+        self.is_beyond_serials |= later.is_beyond_serials;
         self.is_proved |= later.is_proved;
         self.doubt = self.doubt.take().or(later.doubt);
         self.notation = self.notation.take().or(later.notation);
         self.rounded = self.rounded.take().or(later.rounded);
         self.has_nanos |= later.has_nanos;
-        self.placed.ambiguous += later.placed.ambiguous;
-        self.placed.nonexistent += later.placed.nonexistent;
-        self.placed.fault = self.placed.fault.take().or(later.placed.fault);
+        self.placed.merge(later.placed);
         self.has_lists |= later.has_lists;
         match (&self.dim, later.dim) {
             (None, later) => self.dim = later,
@@ -61,6 +65,12 @@ impl Evidence {
             _ => {}
         }
         self.data_type = self.data_type.take().or(later.data_type);
+    }
+
+    pub fn set_range(&mut self, range: Option<(i128, i128)>) {
+        let is_serial = |number: i128| SERIAL_DATES.contains(&(number as f64));
+        self.range = range;
+        self.is_beyond_serials = range.is_some_and(|(min, max)| !is_serial(min) || !is_serial(max));
     }
 
     pub fn add_marker(&mut self, marker: &[u8]) {

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
 use pulse_diagnostics::{Diagnostic, Result, codes};
-use pulse_format::{Decimal, Field, FieldType, Schema, parse_zone};
+use pulse_format::{Decimal, Field, FieldType, Schema};
 
 use super::arrays::item_type;
 use super::column::{Column, null_in_required};
@@ -15,10 +15,12 @@ use super::reading::{Precision, Reading, Resolution, largest_unsigned};
 use super::text_field::text_field;
 use crate::import::cells::number::EXACT_IN_FLOAT;
 use crate::import::field_spec::check_field;
-use crate::import::options::{FloatWidth, ImportOptions, option};
+use crate::import::formats::unused_name;
+use crate::import::options::{FloatWidth, option};
 use crate::import::plan::{Plan, nanos_name};
 use crate::import::table::Table;
 use crate::import::vectors::{apply_kind, invalid_vector};
+use crate::import::zones::apply_zone_options;
 
 pub struct Fields {
     pub schema: Schema,
@@ -218,7 +220,7 @@ fn nanos_field(
         }
         _ if !column.evidence.has_nanos => return None,
         _ => {
-            name = crate::import::formats::unused_name(&name, taken);
+            name = unused_name(&name, taken);
             notes.push(notes::on_fractions(&column.name, &name));
             Field::new(name, FieldType::U32, false)
         }
@@ -266,60 +268,4 @@ fn fold_vectors(columns: &[Column], names: &[&str], plan: &Plan) -> Result<Vec<(
         fields.push((field, Origin::Elements(positions)));
     }
     Ok(fields)
-}
-
-/// Checks the options that name fields of a certain type, and records the zone field.
-pub fn apply_zone_options(schema: &mut Schema, options: &ImportOptions) -> Result<()> {
-    let find = |name: &str| {
-        schema
-            .position(name)
-            .map(|position| &schema.fields[position])
-    };
-    let is_datetime =
-        |name: &str| find(name).is_some_and(|field| field.field_type == FieldType::DateTime);
-    let invalid = |key: &str, name: &str, fault: &str| {
-        let message = format!("{} names {name:?}, which {fault}", option(key));
-        Diagnostic::new(codes::SERVICE_VALIDATION, message)
-            .with("option", key)
-            .with("field", name)
-    };
-    if let Some(name) = options
-        .column_source_tz
-        .keys()
-        .find(|name| !is_datetime(name))
-    {
-        return Err(invalid(
-            "column_source_tz",
-            name,
-            "is not a datetime; leave it out",
-        ));
-    }
-    if let Some(name) = options
-        .source_tz_field
-        .as_ref()
-        .filter(|name| is_datetime(name))
-    {
-        return Err(invalid(
-            "source_tz_field",
-            name,
-            "is a datetime; name a column of zones",
-        ));
-    }
-    if let Some(name) = &options.zone_field {
-        let categories = schema
-            .fields
-            .iter()
-            .filter(|field| field.field_type.is_category());
-        let zones = find(name)
-            .filter(|field| field.field_type.is_category())
-            .ok_or_else(|| {
-                invalid("zone_field", name, "is not a category")
-                    .suggest(name, categories.map(|field| field.name.as_str()))
-            })?;
-        for zone in zones.dictionary.iter() {
-            parse_zone(zone).map_err(|fault| fault.at(format!("column {name:?}")))?;
-        }
-    }
-    schema.zone_field = options.zone_field.clone();
-    Ok(())
 }

@@ -7,14 +7,14 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, StringArray, UInt8Array, UInt16Array, UInt32Array};
-use arrow::buffer::{Buffer, NullBuffer, OffsetBuffer};
+use arrow::buffer::{NullBuffer, OffsetBuffer};
 use foldhash::fast::RandomState;
 use hashbrown::hash_table::{Entry, HashTable};
 use pulse_diagnostics::{Diagnostic, Result};
 
-use super::reading::Nulls;
+use super::reading::{Misfit, Nulls};
 use crate::import::import_limits::{MAX_LABEL_BYTES, exceeded};
-use crate::import::table::{Cell, Cells, Lines};
+use crate::import::table::{Cell, Kind, Lines};
 
 #[derive(Default)]
 pub struct Labels {
@@ -41,7 +41,7 @@ struct Known {
 pub struct Lookup {
     ids: Vec<u32>,
     pub nulls: Option<NullBuffer>,
-    text: Buffer,
+    new_text: Vec<u8>,
     new: Vec<(u32, Cell)>,
 }
 
@@ -53,23 +53,33 @@ impl Labels {
         known.map(|known| known.id)
     }
 
-    pub fn look_up(&self, cells: &Cells) -> Lookup {
-        let text = cells.text.as_slice();
-        Lookup::new(cells, cells.cells.iter().copied(), |_, cell| {
-            self.find(cell.of(text))
-        })
-    }
-
-    /// Looks up the cells that `keys` pick from `entries`, each entry once.
-    pub fn look_up_keys(&self, entries: &Cells, keys: &[usize]) -> Lookup {
-        let mut found: Vec<Option<u32>> = vec![None; entries.cells.len()];
-        let cells = keys
-            .iter()
-            .map(|&key| entries.cells.get(key).copied().unwrap_or_default());
-        Lookup::new(entries, cells, |row, cell| {
-            let id = &mut found[keys[row]];
-            *id = id.or_else(|| self.find(cell.of(&entries.text)));
-            *id
+    /// Fails at a text that is too long for a label.
+    #[inline]
+    pub fn look_up<'a>(
+        &self,
+        texts: impl ExactSizeIterator<Item = Option<&'a [u8]>>,
+    ) -> Result<Lookup, Misfit> {
+        let (mut ids, mut nulls) = (vec![0; texts.len()], Nulls::new(texts.len()));
+        let (mut new_text, mut new) = (Vec::new(), Vec::new());
+        for (row, (id, text)) in ids.iter_mut().zip(texts).enumerate() {
+            let Some(text) = text else {
+                nulls.set(row);
+                continue;
+            };
+            match self.find(text) {
+                Some(known) => *id = known,
+                None => {
+                    let cell =
+                        Cell::append(&mut new_text, text, Kind::String).ok_or(Misfit(row))?;
+                    new.push((row as u32, cell));
+                }
+            }
+        }
+        Ok(Lookup {
+            ids,
+            nulls: nulls.finish(),
+            new_text,
+            new,
         })
     }
 
@@ -78,11 +88,11 @@ impl Labels {
         let Lookup {
             mut ids,
             nulls,
-            text,
+            new_text,
             new,
         } = lookup;
         for (row, cell) in new {
-            let id = self.insert(cell.of(&text), cell, lines.get(row as usize));
+            let id = self.insert(cell.of(&new_text), lines.get(row as usize));
             ids[row as usize] = id.ok_or_else(|| {
                 let message =
                     format!("column {column:?} has over 2 GiB of distinct text; split the source");
@@ -108,7 +118,7 @@ impl Labels {
         })
     }
 
-    fn insert(&mut self, label: &[u8], cell: Cell, line: u64) -> Option<u32> {
+    fn insert(&mut self, label: &[u8], line: u64) -> Option<u32> {
         let entry = self.table.entry(
             self.hasher.hash_one(label),
             |known| known.label.of(&self.text) == label,
@@ -118,7 +128,7 @@ impl Labels {
             Entry::Occupied(known) => Some(known.get().id),
             Entry::Vacant(vacant) => {
                 let id = self.ends.len() as u32;
-                let label = Cell::append(&mut self.text, label, cell.kind)?;
+                let label = Cell::append(&mut self.text, label, Kind::String)?;
                 self.ends.push(i32::try_from(self.text.len()).ok()?);
                 self.uses.counts.push(0);
                 self.uses.first_lines.push(line);
@@ -133,38 +143,5 @@ impl Labels {
         let labels =
             StringArray::try_new(OffsetBuffer::new(self.ends.into()), self.text.into(), None);
         Ok((labels.map_err(Diagnostic::internal)?, self.uses))
-    }
-}
-
-impl Lookup {
-    #[inline]
-    fn new(
-        source: &Cells,
-        cells: impl ExactSizeIterator<Item = Cell>,
-        mut find: impl FnMut(usize, Cell) -> Option<u32>,
-    ) -> Self {
-        let (mut nulls, mut new) = (Nulls::new(cells.len()), Vec::new());
-        let ids = cells.enumerate().map(|(row, cell)| {
-            if cell.is_null() {
-                nulls.set(row);
-                return 0;
-            }
-            find(row, cell).unwrap_or_else(|| {
-                new.push((row as u32, cell));
-                0
-            })
-        });
-        let ids = ids.collect();
-        Self {
-            ids,
-            nulls: nulls.finish(),
-            // Letting go of the text early keeps it in the processor's cache for the next chunk.
-            text: if new.is_empty() {
-                Buffer::default()
-            } else {
-                source.text.clone()
-            },
-            new,
-        }
     }
 }

@@ -15,5 +15,6 @@ mod passes;
 mod reading;
 mod text_field;
 
+pub use arrays::to_cells;
 pub use fields::{Fields, Origin, decide_fields};
 pub use passes::scan;

@@ -6,11 +6,13 @@ use pulse_diagnostics::{Diagnostic, codes};
 use unicode_normalization::UnicodeNormalization;
 
 use super::column::Column;
+use super::reading::Reading;
 use super::text_field::Texts;
 use crate::import::cells::{boolean, is_moment, is_number};
 use crate::import::options::option;
 use crate::import::plan::Plan;
 use crate::import::table::{Oddities, Table, Tally, Unit};
+use crate::import::zones::Placed;
 
 /// Beyond this many labels a column holds names or ids, among which near twins are expected.
 const MOST_COMPARED: usize = 1000;
@@ -65,14 +67,15 @@ pub fn on_columns<'a>(
     table: &Table,
     plan: &Plan,
 ) -> Vec<Diagnostic> {
-    let (mut notes, mut ambiguous, mut nonexistent) = (Vec::new(), 0, 0);
-    for Column {
-        name,
-        evidence,
-        declared,
-        ..
-    } in columns
-    {
+    let (mut notes, mut placed) = (Vec::new(), Placed::default());
+    for column in columns {
+        let Column {
+            name,
+            evidence,
+            declared,
+            ..
+        } = column;
+        notes.extend(serial_dates(column));
         if table.unnamed.contains(name) && plan.options.header_row != Some(0) {
             let message = format!("a column with a blank header is named {name:?}");
             notes.push(
@@ -91,10 +94,9 @@ pub fn on_columns<'a>(
             );
             notes.push(plan.unit.cell_fault(code, name, cell, fix));
         }
-        ambiguous += evidence.placed.ambiguous;
-        nonexistent += evidence.placed.nonexistent;
+        placed.merge(evidence.placed.clone());
     }
-    notes.extend(plan.zones.note(ambiguous, nonexistent));
+    notes.extend(plan.zones.note(&placed));
     notes
 }
 
@@ -138,7 +140,10 @@ pub fn on_text(texts: &Texts, table: &Table) -> Option<Diagnostic> {
             .unit
             .cell_fault(code, texts.column, &texts.example(id), reason)
     });
-    kept.or_else(|| similar_labels(texts, table.unit))
+    if kept.is_some() || texts.len() > MOST_COMPARED {
+        return kept;
+    }
+    similar_labels(texts, table.unit).or_else(|| hidden_character(texts, table.unit))
 }
 
 /// The label that keeps a column of what look like values as text, and the reason.
@@ -221,9 +226,6 @@ fn unit_of(text: &str) -> Option<&str> {
 }
 
 fn similar_labels(texts: &Texts, unit: Unit) -> Option<Diagnostic> {
-    if texts.len() > MOST_COMPARED {
-        return None;
-    }
     let mut seen = HashMap::new();
     texts.iter().find_map(|(id, text)| {
         let folded = text.nfkc().collect::<String>().to_lowercase();
@@ -243,5 +245,52 @@ fn similar_labels(texts: &Texts, unit: Unit) -> Option<Diagnostic> {
             &texts.example(id),
             fault,
         ))
+    })
+}
+
+fn hidden_character(texts: &Texts, unit: Unit) -> Option<Diagnostic> {
+    let is_hidden = |character: char| {
+        matches!(character, '\u{a0}' | '\u{200b}' | '\u{feff}')
+            || character.is_control() && !character.is_whitespace()
+    };
+    let (id, _) = texts.iter().find(|(_, text)| text.contains(is_hidden))?;
+    let fault =
+        "has a no-break space or another hidden character, so the label as typed will not match it";
+    Some(unit.cell_fault(
+        codes::PULSE_IMPORT_HIDDEN_CHARACTER,
+        texts.column,
+        &texts.example(id),
+        fault,
+    ))
+}
+
+/// Numbers in the range of a spreadsheet's recent dates, under a name that speaks of time.
+fn serial_dates(column: &Column) -> Option<Diagnostic> {
+    const WORDS: [&str; 8] = [
+        "date",
+        "datetime",
+        "timestamp",
+        "time",
+        "day",
+        "at",
+        "on",
+        "dob",
+    ];
+    let name = &column.name;
+    let is_time = |word: &str| WORDS.contains(&word) || word.starts_with("date");
+    let is_serial = matches!(
+        column.reading(),
+        Some(Reading::Digits | Reading::Number(..))
+    ) && column.declared.is_none()
+        && !column.evidence.is_beyond_serials
+        && name
+            .to_lowercase()
+            .split(|character: char| !character.is_alphabetic())
+            .any(is_time);
+    is_serial.then(|| {
+        let message = format!(
+            "column {name:?} looks like a spreadsheet's serial dates, and was read as numbers; format the cells as dates and save again"
+        );
+        Diagnostic::new(codes::PULSE_IMPORT_SERIAL_DATES, message).with("column", name)
     })
 }

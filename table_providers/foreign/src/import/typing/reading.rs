@@ -12,7 +12,7 @@ use arrow::compute::{max, min};
 use arrow::datatypes::{DataType, UInt8Type, UInt16Type, UInt32Type};
 use pulse_format::{Field, FieldType};
 
-use super::evidence::Evidence;
+use super::evidence::{Evidence, SERIAL_DATES};
 use super::labels::{Labels, Lookup};
 use crate::import::cells::moment::{self, Moment, SECONDS_PER_DAY};
 use crate::import::cells::number::{self, LARGEST_DECIMAL, Numbers};
@@ -96,7 +96,12 @@ impl Context<'_> {
                     has_lists: cells.cells.iter().any(|cell| cell.kind == Kind::List),
                     ..Evidence::default()
                 };
-                (Parsed::Labels(self.labels.look_up(cells)), evidence)
+                let text = cells.text.as_slice();
+                let texts = cells
+                    .cells
+                    .iter()
+                    .map(|cell| (!cell.is_null()).then(|| cell.of(text)));
+                (Parsed::Labels(self.labels.look_up(texts)?), evidence)
             }
         };
         Ok(self.piece(reading, values, evidence))
@@ -257,13 +262,13 @@ impl Context<'_> {
             })?;
         let values = Decimal128Array::new(values.into(), nulls)
             .with_data_type(DataType::Decimal128(38, scale as i8));
-        evidence.range = min(&values).zip(max(&values));
+        evidence.set_range(min(&values).zip(max(&values)));
         Ok((Parsed::Array(Arc::new(values)), evidence))
     }
 
     fn floats(&self, cells: &Cells, mark: DecimalMark) -> Result<(Parsed, Evidence), Misfit> {
         let is_narrow = self.declared_type() == Some(FieldType::F32);
-        let (values, nulls, evidence) =
+        let (values, nulls, mut evidence) =
             self.numbers(cells, mark, |numbers, row, text, kind, evidence| {
                 let is_nan = || kind == Kind::Number && text == b"NaN";
                 let value = numbers
@@ -281,6 +286,10 @@ impl Context<'_> {
                 Some(value)
             })?;
         let values = Float64Array::new(values.into(), nulls);
+        evidence.is_beyond_serials = values
+            .iter()
+            .flatten()
+            .any(|value| !SERIAL_DATES.contains(&value));
         Ok((Parsed::Array(Arc::new(values)), evidence))
     }
 
@@ -416,7 +425,7 @@ fn fits_f32(value: f64) -> bool {
 /// Narrows the numbers, since they go to disk and back.
 pub fn whole_numbers(values: &Int64Array, mut evidence: Evidence) -> (Parsed, Evidence) {
     let range = min(values).zip(max(values));
-    evidence.range = range.map(|(min, max)| (min.into(), max.into()));
+    evidence.set_range(range.map(|(min, max)| (min.into(), max.into())));
     let narrowed: ArrayRef = match range {
         Some((0.., ..=0xff)) => Arc::new(values.unary::<_, UInt8Type>(|value| value as u8)),
         Some((0.., ..=0xffff)) => Arc::new(values.unary::<_, UInt16Type>(|value| value as u16)),
