@@ -1,6 +1,6 @@
 //! Shard archives: a ZIP of stored cohorts that share the schema in `_schema.pulse`.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read};
 use std::ops::Range;
 
 use pulse_diagnostics::{Diagnostic, Result, codes};
@@ -19,12 +19,15 @@ pub(crate) struct Entry {
     crc: u32,
 }
 
+/// An entry, and the bytes of its records.
+type ShardBytes = (Entry, Range<u64>);
+
 /// The shared header, and each shard with the bytes of its records. An `anchor` picks one shard.
 pub(crate) fn read(
     source: &dyn ReadAt,
     size: u64,
     anchor: Option<&str>,
-) -> Result<(Header, Vec<(Entry, Range<u64>)>)> {
+) -> Result<(Header, Vec<ShardBytes>)> {
     let mut entries = list(source, size)?;
     let schema_entry = entries.iter().position(|entry| entry.name == SCHEMA_ENTRY).ok_or_else(|| {
         let message = "the file is a ZIP but not a shard archive, as it has no _schema.pulse; if it is a workbook, give it its usual extension";
@@ -42,6 +45,10 @@ pub(crate) fn read(
             return Err(
                 entry.bad_header("its schema is not the archive's; build the archive again")
             );
+        }
+        // No read will ever check a shard with no records, though it may have lost them all.
+        if own.records.is_empty() {
+            entry.verify(source)?;
         }
         Ok((entry, own.records))
     });
@@ -76,6 +83,12 @@ fn list(source: &dyn ReadAt, size: u64) -> Result<Vec<Entry>> {
     }))
     .map_err(corrupt)?;
     let is_archive = archive.index_for_name(SCHEMA_ENTRY).is_some();
+    if is_archive && count_entries(source, archive.central_directory_start()..size) != archive.len()
+    {
+        return Err(corrupt(
+            "its directory repeats a name or miscounts its entries",
+        ));
+    }
     let entries = (0..archive.len()).filter(|_| is_archive).map(|index| {
         let file = archive.by_index_raw(index).map_err(corrupt)?;
         let name = String::from_utf8_lossy(file.name_raw()).into_owned();
@@ -91,6 +104,26 @@ fn list(source: &dyn ReadAt, size: u64) -> Result<Vec<Entry>> {
         })
     });
     entries.collect()
+}
+
+/// The entries that are really in the directory. The ZIP reader goes by a stated count and keeps
+/// one entry for each name, and either would drop a shard unseen.
+fn count_entries(source: &dyn ReadAt, directory: Range<u64>) -> usize {
+    let mut reader = BufReader::new(Stream {
+        source,
+        unread: directory,
+    });
+    let (mut count, mut fixed) = (0, [0; 46]);
+    while reader.read_exact(&mut fixed).is_ok() && fixed.starts_with(b"PK\x01\x02") {
+        count += 1;
+        // The lengths of the name, the extra fields and the comment.
+        let lengths = fixed[28..34].as_chunks().0.iter();
+        let rest = lengths.map(|&length| i64::from(u16::from_le_bytes(length)));
+        if reader.seek_relative(rest.sum()).is_err() {
+            break;
+        }
+    }
+    count
 }
 
 /// Whether a shard's records mean the same under the shared schema as under its own.
