@@ -1,9 +1,12 @@
 //! Foreign table formats, read into cohorts and written from Arrow batches.
 
+mod export;
+mod formula_guard;
 mod import;
 mod spss;
 mod table_format;
 
+pub use export::{CellText, ExportOptions, TableWriter};
 pub use import::{
     DateOrder, DecimalMark, DstPolicy, FieldSpec, FloatWidth, ImportOptions, Imported, Progress,
     Source, SpssMissing, import, import_limits, predict, schema_template,

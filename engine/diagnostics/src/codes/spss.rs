@@ -59,6 +59,8 @@ declare! {
         => "Import the .sav again, or set `ignore_sidecar`.";
     PULSE_SPSS_COLUMN_UNMAPPED: "The SPSS sidecar has no code for one of a field's labels."
         => "Set `ignore_sidecar` to write the labels as strings.";
+    PULSE_SPSS_EXPORT_UNSUPPORTED: "An SPSS file cannot be written with that option."
+        => "Leave out `tz`; datetimes are written in UTC.";
     PULSE_SPSS_NAME_INVALID: "A field's name is not a legal SPSS name."
         => "Set `sanitize_names`.";
     PULSE_SPSS_NAME_COLLISION: "Two variables would have names that SPSS takes for the same."

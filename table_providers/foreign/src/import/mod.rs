@@ -4,7 +4,7 @@
 //! [`typing`] parses each chunk once, spools the values, and decides the fields from every row.
 //! [`write`] turns the spool into records.
 
-mod cells;
+pub(crate) mod cells;
 mod field_spec;
 mod formats;
 pub mod import_limits;

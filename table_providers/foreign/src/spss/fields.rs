@@ -309,16 +309,11 @@ impl<'a> Planner<'a> {
     fn restored_type(&self, members: &[Member], surveys: &[Survey]) -> Option<FieldType> {
         let named =
             |member: &Member| FieldType::from_name(self.named_types[member.variable].as_ref()?);
-        let mut labels = HashSet::new();
         let is_indicator = |member: &Member| {
             let variable = &self.metadata.variables[member.variable];
             matches!(&surveys[member.variable], Survey::Numbers(survey) if !survey.types.is_empty())
                 && named(member).is_some_and(FieldType::is_set)
                 && variable.missing.is_none()
-                && variable
-                    .label
-                    .as_ref()
-                    .is_none_or(|label| labels.insert(label))
         };
         named(&members[0]).filter(|_| members.iter().all(is_indicator))
     }

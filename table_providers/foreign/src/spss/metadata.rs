@@ -260,6 +260,15 @@ pub(crate) struct Reason {
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Number(pub f64);
 
+impl Metadata {
+    pub fn weight_variable(&self) -> Option<&str> {
+        let weight = self.weight.as_ref()?;
+        let mut variables = self.variables.iter();
+        let at_index = variables.find(|variable| variable.index == weight.index);
+        (at_index.map(|variable| variable.name.as_str())).or(weight.variable.as_deref())
+    }
+}
+
 impl ByteOrder {
     #[inline]
     pub fn number(self, bytes: [u8; 8]) -> f64 {

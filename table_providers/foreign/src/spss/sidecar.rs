@@ -107,10 +107,7 @@ impl SpssSidecar {
 
     /// The field that the file was weighted by.
     pub fn weight_variable(&self) -> Option<&str> {
-        let weight = self.metadata.weight.as_ref()?;
-        let mut variables = self.metadata.variables.iter();
-        let at_index = variables.find(|variable| variable.index == weight.index);
-        (at_index.map(|variable| variable.name.as_str())).or(weight.variable.as_deref())
+        self.metadata.weight_variable()
     }
 
     /// The labelled codes of a variable or of its `_missing` field; none for any other field.

@@ -6,6 +6,7 @@
 use memchr::{memchr, memchr3, memrchr2};
 use pulse_diagnostics::{Diagnostic, Result, codes};
 
+use crate::formula_guard::{GUARD, unguarded};
 use crate::import::formats::text::count_lines;
 use crate::import::table::{Cell, Kind, Unit};
 
@@ -96,7 +97,7 @@ impl Rows {
         loop {
             let mut end = breaks.next(&self.text, delimiter);
             let is_plain = match self.text[start..end] {
-                [first, .., last] | [first @ last] => first > b'"' && last > b' ',
+                [first, .., last] | [first @ last] => first > GUARD && last > b' ',
                 [] => false,
             };
             let cell = if is_plain {
@@ -168,7 +169,7 @@ impl Rows {
         };
         let cell = match self.text[open + 1..][..length].trim_ascii().is_empty() {
             true => Some(Cell::default()),
-            false => Cell::new(open + 1, open + 1 + length, Kind::Untyped),
+            false => filled(&self.text, open + 1, open + 1 + length),
         };
         Ok((cell, end))
     }
@@ -180,6 +181,12 @@ impl Rows {
     }
 }
 
+/// Leaves out the apostrophe with which an export keeps text from being a formula.
+#[inline]
+fn filled(text: &[u8], start: usize, end: usize) -> Option<Cell> {
+    Cell::new(end - unguarded(&text[start..end]).len(), end, Kind::Untyped)
+}
+
 /// Fixed-width exports pad with NUL as well as with spaces.
 fn trimmed(text: &[u8], start: usize, end: usize) -> Option<Cell> {
     let is_filled = |byte: &u8| !byte.is_ascii_whitespace() && *byte != 0;
@@ -189,7 +196,7 @@ fn trimmed(text: &[u8], start: usize, end: usize) -> Option<Cell> {
         .position(is_filled)
         .zip(cell.iter().rposition(is_filled))
     {
-        Some((first, last)) => Cell::new(start + first, start + last + 1, Kind::Untyped),
+        Some((first, last)) => filled(text, start + first, start + last + 1),
         None => Some(Cell::default()),
     }
 }

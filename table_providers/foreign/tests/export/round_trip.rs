@@ -1,0 +1,148 @@
+//! Export then import gives the same values, or else the export said which field would change.
+
+use std::sync::Arc;
+
+use proptest::prelude::*;
+use pulse_diagnostics::{Result, codes};
+use pulse_foreign::{Format, ImportOptions, Source, import, schema_template};
+use pulse_format::{Cohort, Field, FieldType, Schema};
+
+use crate::tables::{Table, Value, seeded, tables, values};
+use crate::{Exported, export, file_of, spss_read};
+
+fn imported(exported: &Exported, format: Format, options: &ImportOptions) -> Result<Table> {
+    if format == Format::Spss {
+        return Ok(spss_read::read(&exported.bytes).table);
+    }
+    let source = Source {
+        name: "in".into(),
+        file: file_of(&exported.bytes),
+        format,
+    };
+    let out = tempfile::tempfile().unwrap();
+    import(
+        &source,
+        options,
+        &std::env::temp_dir(),
+        &out,
+        &|_, _| Ok(()),
+    )?;
+    let cohort = Cohort::open(Arc::new(out), None)?;
+    let positions: Vec<usize> = (0..cohort.schema().fields.len()).collect();
+    let arrays = cohort.read(&positions, 0..cohort.record_count())?;
+    Ok(Table {
+        schema: cohort.schema().clone(),
+        columns: arrays.iter().map(values).collect(),
+    })
+}
+
+fn target(format: Format) -> String {
+    format!("out.{}", format.extensions()[0])
+}
+
+/// The table as a format with no lists holds it: a field for each element of a vector.
+fn flattened(table: &Table) -> Table {
+    let columns = table.schema.fields.iter().zip(&table.columns);
+    Table::new(columns.flat_map(|(field, column)| {
+        let element_type = match field.field_type {
+            FieldType::VectorF32 => FieldType::F32,
+            FieldType::VectorF64 => FieldType::F64,
+            _ => return vec![(field.clone(), column.clone())],
+        };
+        let element = |nth: usize| {
+            let cells = column.iter().map(|cell| match cell {
+                Value::Vector(elements) if elements[nth] != Value::NaN => elements[nth].clone(),
+                _ => Value::Null,
+            });
+            (
+                Field::new(format!("{}_{}", field.name, nth + 1), element_type, true),
+                cells.collect(),
+            )
+        };
+        (0..field.vector.dim.into()).map(element).collect()
+    }))
+}
+
+/// What should come back: the fields that the export did not warn of.
+fn promised(table: &Table, format: Format, exported: &Exported, is_declared: bool) -> Table {
+    let changes = exported.changes();
+    let is_changed = |field: &Field| {
+        let mut changes = changes.iter();
+        changes.any(|(name, reason)| *name == field.name && !(is_declared && *reason == "retyped"))
+    };
+    let is_cut = exported
+        .warnings
+        .iter()
+        .any(|warning| warning.code == codes::PULSE_SPSS_TEXT_CUT);
+    let columns = table
+        .schema
+        .fields
+        .iter()
+        .cloned()
+        .zip(table.columns.clone());
+    let table = Table::new(
+        columns.filter(|(field, _)| !(is_changed(field) || is_cut && field.field_type.is_set())),
+    );
+    match format {
+        Format::Csv | Format::Tsv | Format::Excel | Format::Spss => flattened(&table),
+        _ => table,
+    }
+}
+
+fn declaring(schema: &Schema, format: Format) -> ImportOptions {
+    if matches!(format, Format::Parquet | Format::Arrow | Format::Spss) {
+        return ImportOptions::default();
+    }
+    ImportOptions {
+        schema: Some(schema_template(schema)),
+        ignore_extra: true,
+        ..ImportOptions::default()
+    }
+}
+
+fn column<'a>(table: &'a Table, name: &str) -> &'a [Value] {
+    &table.columns[table.schema.position(name).expect(name)]
+}
+
+/// Formats that keep no types are given them, and the rest must bring their own.
+fn check_exact(table: &Table, format: Format, is_tame: bool) -> Result<(), TestCaseError> {
+    let exported = export(table, &target(format));
+    if is_tame || matches!(format, Format::Parquet | Format::Arrow) {
+        prop_assert!(
+            exported
+                .changes()
+                .iter()
+                .all(|(_, reason)| *reason == "retyped"),
+            "{:?}",
+            exported.warnings
+        );
+    }
+    let expected = promised(table, format, &exported, true);
+    let found = imported(&exported, format, &declaring(&expected.schema, format))
+        .map_err(|fault| TestCaseError::fail(format!("{format}: {fault}")))?;
+    for (field, cells) in expected.schema.fields.iter().zip(&expected.columns) {
+        prop_assert_eq!(
+            column(&found, &field.name),
+            cells,
+            "{} of {}",
+            field.name,
+            format
+        );
+    }
+    Ok(())
+}
+
+proptest! {
+    #![proptest_config(seeded(40))]
+
+    #[test]
+    fn everyday_values_all_come_back(table in tables(true)) {
+        FORMATS.into_iter().try_for_each(|format| check_exact(&table, format, true))?;
+    }
+
+    #[test]
+    fn any_value_comes_back_or_is_warned_of(table in tables(false)) {
+        FORMATS.into_iter().try_for_each(|format| check_exact(&table, format, false))?;
+    }
+}
+const FORMATS: [Format; 3] = [Format::Csv, Format::Tsv, Format::Spss];
