@@ -1,6 +1,6 @@
 //! Parquet. Columns are decoded side by side, so a huge row group costs no more memory.
 
-use std::io::{BufReader, Read};
+use std::io::BufReader;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, FieldRef, Schema, TimeUnit};
@@ -130,13 +130,6 @@ impl ChunkReader for Positioned {
     }
 
     fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes, ParquetError> {
-        if start.saturating_add(length as u64) > self.size {
-            return Err(ParquetError::EOF(
-                "a page lies beyond the end of the file".into(),
-            ));
-        }
-        let mut bytes = vec![0; length];
-        self.at(start).read_exact(&mut bytes)?;
-        Ok(bytes.into())
+        Ok(self.bytes_at(start, length as u64)?.into())
     }
 }

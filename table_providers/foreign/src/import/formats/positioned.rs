@@ -45,9 +45,19 @@ impl Positioned {
         move || reached.load(Ordering::Relaxed) as f64 / size as f64
     }
 
+    /// Checks `length`, which may come from a damaged file, before it allocates.
+    pub fn bytes_at(&self, start: u64, length: u64) -> io::Result<Vec<u8>> {
+        if start.saturating_add(length) > self.size {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        let mut bytes = vec![0; length as usize];
+        self.file.read_exact_at(&mut bytes, start)?;
+        Ok(bytes)
+    }
+
     pub fn starts_with(&self, magic: &[u8]) -> bool {
-        let mut start = vec![0; magic.len()];
-        self.file.read_exact_at(&mut start, 0).is_ok() && start == magic
+        self.bytes_at(0, magic.len() as u64)
+            .is_ok_and(|start| start == magic)
     }
 }
 

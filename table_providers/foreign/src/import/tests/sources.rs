@@ -1,6 +1,7 @@
 use arrow::array::*;
 use arrow::datatypes::{Field, Float32Type, Int8Type};
-use arrow::ipc::writer::{FileWriter, StreamWriter};
+use arrow::ipc::CompressionType;
+use arrow::ipc::writer::{FileWriter, IpcWriteOptions, StreamWriter};
 use parquet::arrow::ArrowWriter;
 use rust_xlsxwriter::{ExcelDateTime, Format as CellFormat, Workbook};
 
@@ -199,4 +200,29 @@ fn a_file_that_is_cut_short_is_refused() {
             );
         }
     }
+}
+
+#[test]
+fn an_arrow_buffer_that_claims_too_much_is_refused_before_it_is_allocated() {
+    let numbers: ArrayRef = Arc::new(UInt8Array::from(vec![7; 54_321]));
+    let batch = RecordBatch::try_from_iter([("n", numbers)]).unwrap();
+    let options = IpcWriteOptions::default().try_with_compression(Some(CompressionType::ZSTD));
+    let mut file =
+        FileWriter::try_new_with_options(Vec::new(), &batch.schema(), options.unwrap()).unwrap();
+    file.write(&batch).unwrap();
+    let mut bytes = file.into_inner().unwrap();
+    assert_eq!(
+        read(Format::Arrow, &bytes, json!({}))
+            .unwrap()
+            .imported
+            .rows,
+        54_321
+    );
+    let claim = memchr::memmem::rfind(&bytes, &54_321u64.to_le_bytes()).unwrap();
+    bytes[claim + 6] = 1;
+    assert_refused(
+        read(Format::Arrow, bytes, json!({})),
+        "PULSE_IMPORT_LIMIT_EXCEEDED",
+        &["unpack"],
+    );
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, make_array};
-use arrow::datatypes::{DataType, Field, Float64Type, Int64Type, TimeUnit};
+use arrow::datatypes::{DataType, Decimal128Type, Field, Float64Type, Int64Type, TimeUnit};
 use arrow::error::ArrowError;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use pulse_diagnostics::{Diagnostic, Result, codes};
@@ -23,12 +23,16 @@ pub fn read(context: &Context, array: &ArrayRef, is_text: bool) -> Result<Piece>
     use DataType::*;
     let cast = |data_type: &DataType| convert(array, data_type).map_err(unreadable(context.name));
     let unchanged = |data_type: DataType| {
-        let values = Parsed::Array(cast(&data_type)?);
+        let values = cast(&data_type)?;
+        if let Some(decimals) = values.as_primitive_opt::<Decimal128Type>() {
+            (decimals.validate_decimal_precision(decimals.precision()))
+                .map_err(unreadable(context.name))?;
+        }
         let evidence = Evidence {
             data_type: Some(data_type),
             ..Evidence::default()
         };
-        Ok(context.piece(Reading::Unchanged, values, evidence))
+        Ok(context.piece(Reading::Unchanged, Parsed::Array(values), evidence))
     };
     let mut piece = match array.data_type() {
         same @ (Boolean | UInt8 | UInt16 | UInt32 | UInt64 | Float32 | Float64) => {
@@ -219,7 +223,7 @@ fn render(array: &ArrayRef, emit: &mut dyn FnMut(Option<&str>)) -> Result<(), Ar
             }
         }
         List(item) | LargeList(item) | FixedSizeList(item, _) => {
-            let is_bare = item.data_type().is_numeric() || item_type(item.data_type()).is_some();
+            let is_bare = item.data_type().is_numeric() || item.data_type().is_nested();
             let lists = convert(array, &LargeList(item.clone()))?;
             let lists = lists.as_list::<i64>();
             let (offsets, mut items) = (lists.offsets(), Vec::new());

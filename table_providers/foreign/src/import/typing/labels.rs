@@ -9,7 +9,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, StringArray, UInt8Array, UInt16Array, UInt32Array};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use foldhash::fast::RandomState;
-use hashbrown::hash_table::{Entry, HashTable};
+use hashbrown::HashTable;
 use pulse_diagnostics::{Diagnostic, Result};
 
 use super::reading::{Misfit, Nulls};
@@ -32,8 +32,14 @@ pub struct Uses {
     pub first_lines: Vec<u64>,
 }
 
+/// With a label's length, these are the whole of a short label, and the hash of a long one. Most
+/// look-ups then touch nothing but the table.
+type Words = [u64; 2];
+const SHORT: usize = size_of::<Words>();
+
 struct Known {
-    label: Cell,
+    words: Words,
+    length: u32,
     id: u32,
 }
 
@@ -46,10 +52,37 @@ pub struct Lookup {
 }
 
 impl Labels {
-    #[inline]
-    fn find(&self, label: &[u8]) -> Option<u32> {
-        let is_same = |known: &Known| known.label.of(&self.text) == label;
-        let known = self.table.find(self.hasher.hash_one(label), is_same);
+    #[inline(always)]
+    fn words(&self, label: &[u8]) -> Words {
+        if label.len() > SHORT {
+            [self.hasher.hash_one(label), 0]
+        } else if let (Some(&first), Some(&last)) = (label.first_chunk(), label.last_chunk()) {
+            [first, last].map(u64::from_le_bytes)
+        } else if let (Some(&first), Some(&last)) = (label.first_chunk(), label.last_chunk()) {
+            [first, last].map(|word| u32::from_le_bytes(word).into())
+        } else {
+            [
+                label
+                    .iter()
+                    .fold(0, |word, &byte| word << 8 | u64::from(byte)),
+                0,
+            ]
+        }
+    }
+
+    #[inline(always)]
+    fn find(&self, label: &[u8], words: Words) -> Option<u32> {
+        let (hash, length) = (hash(&self.hasher, words), label.len());
+        let is_alike = move |known: &Known| {
+            (known.words[0], known.words[1], known.length as usize) == (words[0], words[1], length)
+        };
+        let known = match length {
+            ..=SHORT => self.table.find(hash, is_alike),
+            _ => self.table.find(hash, |known| {
+                is_alike(known)
+                    && self.text[..self.ends[known.id as usize] as usize].ends_with(label)
+            }),
+        };
         known.map(|known| known.id)
     }
 
@@ -66,7 +99,7 @@ impl Labels {
                 nulls.set(row);
                 continue;
             };
-            match self.find(text) {
+            match self.find(text, self.words(text)) {
                 Some(known) => *id = known,
                 None => {
                     let cell =
@@ -119,23 +152,19 @@ impl Labels {
     }
 
     fn insert(&mut self, label: &[u8], line: u64) -> Option<u32> {
-        let entry = self.table.entry(
-            self.hasher.hash_one(label),
-            |known| known.label.of(&self.text) == label,
-            |known| self.hasher.hash_one(known.label.of(&self.text)),
-        );
-        match entry {
-            Entry::Occupied(known) => Some(known.get().id),
-            Entry::Vacant(vacant) => {
-                let id = self.ends.len() as u32;
-                let label = Cell::append(&mut self.text, label, Kind::String)?;
-                self.ends.push(i32::try_from(self.text.len()).ok()?);
-                self.uses.counts.push(0);
-                self.uses.first_lines.push(line);
-                vacant.insert(Known { label, id });
-                Some(id)
-            }
+        let words = self.words(label);
+        if let Some(id) = self.find(label, words) {
+            return Some(id);
         }
+        let (id, length) = (self.ends.len() as u32, label.len() as u32);
+        self.text.extend_from_slice(label);
+        self.ends.push(i32::try_from(self.text.len()).ok()?);
+        self.uses.counts.push(0);
+        self.uses.first_lines.push(line);
+        let hash = |known: &Known| hash(&self.hasher, known.words);
+        let known = Known { words, length, id };
+        self.table.insert_unique(hash(&known), known, hash);
+        Some(id)
     }
 
     pub fn finish(mut self) -> Result<(StringArray, Uses)> {
@@ -144,4 +173,9 @@ impl Labels {
             StringArray::try_new(OffsetBuffer::new(self.ends.into()), self.text.into(), None);
         Ok((labels.map_err(Diagnostic::internal)?, self.uses))
     }
+}
+
+#[inline(always)]
+fn hash(hasher: &RandomState, [first, last]: Words) -> u64 {
+    hasher.hash_one((first, last))
 }

@@ -4,8 +4,8 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, BooleanArray, BooleanBufferBuilder, Date32Array, Decimal128Array,
-    Float64Array, Int64Array, TimestampSecondArray, UInt32Array,
+    Array, ArrayRef, ArrowNumericType, BooleanArray, BooleanBufferBuilder, Date32Array,
+    Decimal128Array, Float64Array, Int64Array, PrimitiveArray, TimestampSecondArray, UInt32Array,
 };
 use arrow::buffer::NullBuffer;
 use arrow::compute::{max, min};
@@ -424,15 +424,24 @@ fn fits_f32(value: f64) -> bool {
 
 /// Narrows the numbers, since they go to disk and back.
 pub fn whole_numbers(values: &Int64Array, mut evidence: Evidence) -> (Parsed, Evidence) {
-    let range = min(values).zip(max(values));
-    evidence.set_range(range.map(|(min, max)| (min.into(), max.into())));
-    let narrowed: ArrayRef = match range {
-        Some((0.., ..=0xff)) => Arc::new(values.unary::<_, UInt8Type>(|value| value as u8)),
-        Some((0.., ..=0xffff)) => Arc::new(values.unary::<_, UInt16Type>(|value| value as u16)),
-        Some((0.., ..=0xffff_ffff)) => {
-            Arc::new(values.unary::<_, UInt32Type>(|value| value as u32))
+    fn measure<T: ArrowNumericType<Native: Into<i128>>>(
+        values: PrimitiveArray<T>,
+        evidence: &mut Evidence,
+    ) -> ArrayRef {
+        evidence.set_range(
+            min(&values)
+                .zip(max(&values))
+                .map(|(min, max)| (min.into(), max.into())),
+        );
+        Arc::new(values)
+    }
+    let narrowed = match values.values().iter().fold(0, |bits, value| bits | value) {
+        0..=0xff => measure::<UInt8Type>(values.unary(|value| value as u8), &mut evidence),
+        0x100..=0xffff => measure::<UInt16Type>(values.unary(|value| value as u16), &mut evidence),
+        0x1_0000..=0xffff_ffff => {
+            measure::<UInt32Type>(values.unary(|value| value as u32), &mut evidence)
         }
-        _ => Arc::new(values.clone()),
+        _ => measure(values.clone(), &mut evidence),
     };
     (Parsed::Array(narrowed), evidence)
 }

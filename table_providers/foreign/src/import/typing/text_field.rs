@@ -225,6 +225,8 @@ impl Texts<'_> {
         let choice = |item: &RawValue| match item.get().as_bytes() {
             [b'"', ..] => serde_json::from_str(item.get()).ok(),
             [b'[' | b'{', ..] | b"null" => None,
+            // Fractions are measurements, whose order matters.
+            number if number.contains(&b'.') => None,
             _ => Some(item.get().into()),
         };
         items.into_iter().map(choice).collect()

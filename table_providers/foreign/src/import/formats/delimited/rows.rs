@@ -31,26 +31,34 @@ struct Breaks {
     mask: u64,
 }
 
+/// A bit for each byte of the window that matches. Beyond its end the text is line ends.
+#[inline(always)]
+fn matches_in(text: &[u8], window: usize, is_match: impl Fn(u8) -> bool) -> u64 {
+    let rest = text.get(window..).unwrap_or_default();
+    let mut padded = [b'\n'; WINDOW];
+    let bytes = rest.first_chunk().unwrap_or_else(|| {
+        padded[..rest.len()].copy_from_slice(rest);
+        &padded
+    });
+    // Written so that the compiler compares many bytes at once.
+    let mut flags = [0u8; WINDOW];
+    for (flag, &byte) in flags.iter_mut().zip(bytes) {
+        *flag = u8::from(is_match(byte));
+    }
+    let mut mask = 0;
+    for (index, flags) in flags.as_chunks::<8>().0.iter().enumerate() {
+        // The product gathers the low bits of eight bytes into its top byte.
+        let bits = u64::from_le_bytes(*flags).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+        mask |= bits << (8 * index);
+    }
+    mask
+}
+
 impl Breaks {
     fn from(text: &[u8], window: usize, delimiter: u8) -> Self {
-        let rest = text.get(window..).unwrap_or_default();
-        // The end of the text counts as a line end.
-        let mut padded = [b'\n'; WINDOW];
-        let bytes = rest.first_chunk().unwrap_or_else(|| {
-            padded[..rest.len()].copy_from_slice(rest);
-            &padded
+        let mask = matches_in(text, window, |byte| {
+            (byte == delimiter) | (byte == b'\n') | (byte == b'\r')
         });
-        // Written so that the compiler compares many bytes at once.
-        let mut flags = [0u8; WINDOW];
-        for (flag, &byte) in flags.iter_mut().zip(bytes) {
-            *flag = u8::from((byte == delimiter) | (byte == b'\n') | (byte == b'\r'));
-        }
-        let mut mask = 0;
-        for (index, flags) in flags.as_chunks::<8>().0.iter().enumerate() {
-            // The product gathers the low bits of eight bytes into its top byte.
-            let bits = u64::from_le_bytes(*flags).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-            mask |= bits << (8 * index);
-        }
         Self { window, mask }
     }
 
@@ -238,19 +246,27 @@ pub fn last_row_end(text: &[u8], delimiter: u8) -> Option<usize> {
     // A last CR may be the first half of CR LF.
     let text = text.strip_suffix(b"\r").unwrap_or(text);
     let mut end = memrchr2(b'\n', b'\r', text)?;
-    let mut from = 0;
-    let mut quoted = Vec::new();
-    while let Some(quote) = next_quote(&text[..end], from.min(end)) {
-        let before = text[..quote]
-            .iter()
-            .rfind(|&&byte| byte != b' ' || byte == delimiter);
-        from = quote + 1;
-        if before.is_none_or(|&byte| byte == delimiter || byte == b'\n' || byte == b'\r') {
-            let close = closing_quote(text, quote).map_or(text.len(), |(close, _)| close);
-            quoted.push(quote..close);
-            from = close + 1;
+    let Some(first_quote) = memchr(b'"', text) else {
+        return Some(end + 1);
+    };
+    let (mut quoted, mut open, mut doubled) = (Vec::new(), None, None);
+    for window in (first_quote..text.len()).step_by(WINDOW) {
+        let mut quotes = matches_in(text, window, |byte| byte == b'"');
+        while quotes != 0 {
+            let quote = window + quotes.trailing_zeros() as usize;
+            quotes &= quotes - 1;
+            match open {
+                None => open = starts_cell(&text[..quote], delimiter).then_some(quote),
+                Some(_) if doubled == Some(quote) => {}
+                Some(_) if text.get(quote + 1) == Some(&b'"') => doubled = Some(quote + 1),
+                Some(start) => {
+                    quoted.push(start..quote);
+                    open = None;
+                }
+            }
         }
     }
+    quoted.extend(open.map(|start| start..text.len()));
     for span in quoted.iter().rev() {
         if span.contains(&end) {
             end = memrchr2(b'\n', b'\r', &text[..span.start])?;
@@ -259,4 +275,56 @@ pub fn last_row_end(text: &[u8], delimiter: u8) -> Option<usize> {
         }
     }
     Some(end + 1)
+}
+
+#[inline]
+fn starts_cell(before: &[u8], delimiter: u8) -> bool {
+    let last = before
+        .iter()
+        .rfind(|&&byte| byte != b' ' || byte == delimiter);
+    last.is_none_or(|&byte| byte == delimiter || byte == b'\n' || byte == b'\r')
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn rows(text: &[u8]) -> Result<Vec<Vec<Vec<u8>>>> {
+        let (mut reader, mut rows) = (Rows::new(text.into(), 1, b','), Vec::new());
+        while reader.advance()?.is_some() {
+            rows.push(
+                reader
+                    .cells
+                    .iter()
+                    .map(|cell| cell.of(&reader.text).into())
+                    .collect(),
+            );
+        }
+        Ok(rows)
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 2000,
+            rng_seed: RngSeed::Fixed(7),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn cutting_into_blocks_changes_no_row(
+            text in r#"(a|,|\n|\r| |a"|,"a,\r\n""",){0,40}"#,
+            read in 0..100usize,
+        ) {
+            let text = text.as_bytes();
+            if let Some(end) = last_row_end(&text[..read.min(text.len())], b',') {
+                let parts = [&text[..end], &text[end..]].map(rows).into_iter();
+                let joined = parts.collect::<Result<Vec<_>>>().map(|parts| parts.concat());
+                prop_assert_eq!(joined, rows(text));
+            }
+        }
+    }
 }

@@ -5,7 +5,7 @@ use std::io::Write;
 
 use arrow::buffer::Buffer;
 use calamine::{Data, DataRef, ExcelDateTime, Reader, Sheets};
-use chrono::NaiveTime;
+use chrono::{Datelike, NaiveDateTime, NaiveTime, TimeDelta};
 use pulse_diagnostics::{Diagnostic, Result, codes};
 
 use super::Workbook;
@@ -14,7 +14,7 @@ use crate::import::cells::number::EXACT_IN_FLOAT;
 use crate::import::formats::{damaged, guarded};
 use crate::import::table::{Cell, Kind, Tally, Unit};
 
-const CELLS_BETWEEN_CHECKS: usize = 1 << 14;
+const BATCH_CELLS: usize = 1 << 14;
 
 pub struct Sheet {
     pub text: Buffer,
@@ -35,6 +35,7 @@ struct Placed {
 struct Gathered {
     text: Vec<u8>,
     cells: Vec<Placed>,
+    columns: BTreeSet<u32>,
 }
 
 impl Sheet {
@@ -48,22 +49,26 @@ impl Sheet {
         if let Sheets::Xlsx(workbook) = workbook {
             // Cell by cell, so that a stray cell far from the table costs nothing.
             let mut reader = guarded(source, || workbook.worksheet_cells_reader(name))?;
-            for count in 0.. {
-                let Some(cell) = guarded(source, || reader.next_cell_with_formula_metadata())?
-                else {
-                    break;
-                };
-                if cell.formula.is_some() && cell.value == DataRef::Empty {
-                    uncomputed.add(1, u64::from(cell.pos.0) + 1);
-                }
-                match cell.value {
-                    DataRef::SharedString(text) => gathered.add_text(cell.pos, text)?,
-                    value => gathered.add(cell.pos, &value.into())?,
-                }
-                if count % CELLS_BETWEEN_CHECKS == 0 {
-                    keep_going()?;
-                }
+            let mut read_batch = || {
+                let cells =
+                    std::iter::from_fn(|| reader.next_cell_with_formula_metadata().transpose());
+                let cells = cells.take(BATCH_CELLS).map(|cell| {
+                    cell.map(|cell| {
+                        if cell.formula.is_some() && cell.value == DataRef::Empty {
+                            uncomputed.add(1, u64::from(cell.pos.0) + 1);
+                        }
+                        (cell.pos, cell.value)
+                    })
+                });
+                guarded(source, || cells.collect::<Result<Vec<_>, _>>())
+            };
+            let mut batch = read_batch()?;
+            while batch.len() == BATCH_CELLS {
+                keep_going()?;
+                let (next, added) = rayon::join(&mut read_batch, || gathered.add_all(batch));
+                batch = added.and(next)?;
             }
+            gathered.add_all(batch)?;
         } else {
             let range = guarded(source, || workbook.worksheet_range(name))?;
             let (top, left) = range.start().unwrap_or_default();
@@ -71,7 +76,11 @@ impl Sheet {
                 gathered.add((top + row as u32, left + column as u32), value)?;
             }
         }
-        let Gathered { text, mut cells } = gathered;
+        let Gathered {
+            text,
+            mut cells,
+            columns,
+        } = gathered;
         if !cells.is_sorted_by(|one, next| one.position < next.position) {
             cells.sort_by_key(|cell| cell.position);
             if cells
@@ -83,10 +92,6 @@ impl Sheet {
         }
         let starts_row =
             |&index: &usize| index == 0 || cells[index - 1].position.0 != cells[index].position.0;
-        let mut columns = BTreeSet::new();
-        cells
-            .iter()
-            .for_each(|cell| _ = columns.insert(cell.position.1));
         let sheet = Self {
             text: text.into(),
             columns: columns.into_iter().collect(),
@@ -121,6 +126,15 @@ impl Sheet {
 }
 
 impl Gathered {
+    fn add_all(&mut self, cells: Vec<((u32, u32), DataRef)>) -> Result<()> {
+        cells
+            .into_iter()
+            .try_for_each(|(position, value)| match value {
+                DataRef::SharedString(text) => self.add_text(position, text),
+                value => self.add(position, &value.into()),
+            })
+    }
+
     fn add(&mut self, position: (u32, u32), value: &Data) -> Result<()> {
         let (start, text) = (self.text.len(), &mut self.text);
         let (written, kind) = match value {
@@ -155,6 +169,7 @@ impl Gathered {
     fn place(&mut self, position: (u32, u32), cell: Option<Cell>) -> Result<()> {
         let [row, column] = [position.0, position.1].map(|index| u64::from(index) + 1);
         let cell = cell.ok_or_else(|| Unit::Row.long_cell(row, column))?;
+        self.columns.insert(position.1);
         self.cells.push(Placed { position, cell });
         Ok(())
     }
@@ -178,12 +193,16 @@ fn write_moment(serial: &ExcelDateTime, text: &mut Vec<u8>) -> std::io::Result<(
             fraction => write!(text, ".{fraction:03}"),
         };
     }
-    // A spreadsheet has no date before 1900 or after 9999, and shows none for such a number.
-    match (1.0..2_958_466.0)
+    // Beyond the years 1 to 9999 the number is no date, whatever its format.
+    let moment = (-693_593.0..2_958_466.0)
         .contains(&days)
         .then(|| serial.as_datetime())
-        .flatten()
-    {
+        .flatten();
+    // Calamine allows for Excel's 29 February 1900 even in negative serials, which only programs
+    // without that day write.
+    let surplus =
+        |moment: NaiveDateTime| TimeDelta::days((days < 0.0 && moment.year() < 1900).into());
+    match moment.map(|moment| moment - surplus(moment)) {
         Some(moment) if moment.time() == NaiveTime::MIN => write!(text, "{:?}", moment.date()),
         Some(moment) => write!(text, "{moment:?}"),
         None => write!(text, "{days}"),
