@@ -106,6 +106,19 @@ impl Field {
         }
     }
 
+    /// The columns that this field becomes in a format with no lists: one for each element of
+    /// a vector.
+    pub fn flat_names(&self) -> Vec<String> {
+        if !self.field_type.is_vector() {
+            return vec![self.name.clone()];
+        }
+        let name = |element: usize| match self.vector.labels.get(element) {
+            Some(label) => format!("{}_{label}", self.name),
+            None => format!("{}_{}", self.name, element + 1),
+        };
+        (0..self.vector.dim.into()).map(name).collect()
+    }
+
     pub(crate) fn item(&self) -> FieldRef {
         let item_type = match self.field_type {
             FieldType::VectorF32 => DataType::Float32,

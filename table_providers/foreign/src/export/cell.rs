@@ -174,20 +174,8 @@ impl<'a> Items<'a> {
     }
 }
 
-/// The columns that a field becomes in a format with no lists.
-pub(super) fn flat_field_names(field: &Field) -> Vec<String> {
-    if !field.field_type.is_vector() {
-        return vec![field.name.clone()];
-    }
-    let name = |element: usize| match field.vector.labels.get(element) {
-        Some(label) => format!("{}_{label}", field.name),
-        None => format!("{}_{}", field.name, element + 1),
-    };
-    (0..field.vector.dim.into()).map(name).collect()
-}
-
 pub(super) fn flat_names(schema: &Schema) -> Result<Vec<String>> {
-    let names: Vec<String> = schema.fields.iter().flat_map(flat_field_names).collect();
+    let names: Vec<String> = schema.fields.iter().flat_map(Field::flat_names).collect();
     let mut seen = HashSet::new();
     if let Some(name) = names.iter().find(|name| !seen.insert(*name)) {
         let message = format!(

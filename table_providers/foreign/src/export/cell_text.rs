@@ -9,10 +9,7 @@ use pulse_diagnostics::Result;
 use serde_json::ser::{CompactFormatter, Formatter};
 
 use super::cell::{Cell, Column};
-
-pub(super) const DAY: i64 = 86_400;
-/// Whole numbers up to this are exact in an `f64`.
-pub(super) const EXACT: u64 = 1 << 53;
+use crate::{DAY, EXACT};
 
 /// Spells the cells of a column that has the type of some `Field::data_type`.
 ///

@@ -12,8 +12,10 @@ use pulse_format::{Field, FieldType, Schema};
 use rust_xlsxwriter::{DocProperties, ExcelDateTime, Format as Style, Worksheet, XlsxError};
 
 use super::cell::{Cell, Column, flat_names};
-use super::cell_text::{DAY, EXACT, offset, text};
+use super::cell_text::{offset, text};
+use super::losses::Loss;
 use super::{Losses, Sink, unwritable};
+use crate::{DAY, EXACT};
 
 /// A sheet's rows, less the header.
 const MOST_RECORDS: u64 = (1 << 20) - 1;
@@ -161,14 +163,23 @@ impl Sink for Workbook {
         let columns = Column::all(batch)?;
         for row in 0..batch.num_rows() {
             self.records += 1;
-            let mut place = 0;
+            let (mut place, mut is_empty) = (0, true);
             for (field, column) in columns.iter().enumerate() {
                 let cell = column.cell(row);
                 losses.check(field, cell);
                 for element in 0..column.flat_width() {
-                    self.put(field, place, cell.flat(element))?;
+                    let cell = cell.flat(element);
+                    self.put(field, place, cell)?;
                     place += 1;
+                    is_empty = is_empty
+                        && match cell {
+                            Cell::Label(label) => label.trim().is_empty(),
+                            other => matches!(other, Cell::Null),
+                        };
                 }
+            }
+            if is_empty {
+                losses.add(0, Loss::EmptyRecord, 1);
             }
         }
         Ok(())

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use pulse_diagnostics::{Diagnostic, codes};
 use pulse_format::Schema;
+use unicode_normalization::is_nfc;
 
 use super::cell::Cell;
-use super::cell_text::{DAY, EXACT};
-use crate::Format;
 use crate::import::cells::{boolean, is_marker, is_moment, is_number};
+use crate::{DAY, EXACT, Format};
 
 /// The days of the years 0 to 9999, which is all that ISO 8601 spells without agreement.
 const FOUR_DIGIT_YEARS: std::ops::Range<i64> = -719_528..2_932_897;
@@ -19,12 +19,15 @@ pub(super) enum Loss {
     PaddedLabel,
     Untextual,
     Barred,
+    Uncomposed,
     SetMember,
     NotFinite,
     EmptyVector,
     FarDate,
     Inexact,
     NullText,
+    /// Of a whole record, counted under its first field.
+    EmptyRecord,
 }
 
 pub(super) struct Losses {
@@ -32,8 +35,15 @@ pub(super) struct Losses {
     /// Records, by the position of the field.
     counts: BTreeMap<(usize, Loss), u64>,
     /// For each field, whether one of its labels makes an import take the column for text.
-    /// Empty for a format that marks text as text.
     is_text: Vec<bool>,
+}
+
+/// A quick test for a bar, or for a character from U+0300 on, where those that compose begin.
+#[inline(always)]
+fn may_change(label: &str) -> bool {
+    label
+        .bytes()
+        .fold(false, |found, byte| found | (byte == b'|') | (byte >= 0xCC))
 }
 
 impl Loss {
@@ -42,7 +52,11 @@ impl Loss {
         use Format::*;
         let is_json = matches!(format, Ndjson | JsonArray);
         let is_sheet = matches!(format, Csv | Tsv | Excel);
-        let is_padded = |label: &str| label.ends_with([' ', '\0']);
+        let is_padded = |label: &str| match format {
+            Spss => label.ends_with([' ', '\0']),
+            Excel => label.trim() != label,
+            _ => false,
+        };
         let is_far = |days: i64| format != Spss && !FOUR_DIGIT_YEARS.contains(&days);
         let is_lost = |number: f64| match format {
             Ndjson | JsonArray => !number.is_finite(),
@@ -53,10 +67,11 @@ impl Loss {
             Cell::Label(label) if is_sheet && label.trim_ascii().is_empty() => {
                 Some(Self::EmptyLabel)
             }
-            Cell::Label(label) if is_sheet && label.bytes().any(|byte| byte == b'|') => {
-                Some(Self::Barred)
-            }
-            Cell::Label(label) if format == Spss && is_padded(label) => Some(Self::PaddedLabel),
+            Cell::Label(label) if is_padded(label) => Some(Self::PaddedLabel),
+            Cell::Label(label) if format != Spss && may_change(label) => match is_nfc(label) {
+                true => label.contains('|').then_some(Self::Barred),
+                false => Some(Self::Uncomposed),
+            },
             Cell::Set(members) if format == Spss => {
                 members.labels().any(is_padded).then_some(Self::PaddedLabel)
             }
@@ -65,6 +80,13 @@ impl Loss {
             Cell::Date(days) if is_far(days.into()) => Some(Self::FarDate),
             Cell::Instant(seconds) if is_far(seconds.div_euclid(DAY)) => Some(Self::FarDate),
             Cell::Whole(number) if format == Spss && number > EXACT => Some(Self::Inexact),
+            Cell::Set(members)
+                if members
+                    .labels()
+                    .any(|label| may_change(label) && !is_nfc(label)) =>
+            {
+                Some(Self::Uncomposed)
+            }
             Cell::Set(members) if is_sheet => {
                 let is_unclear =
                     |label: &str| label.is_empty() || label.contains('|') || label.trim() != label;
@@ -85,7 +107,10 @@ impl Loss {
     fn describe(self) -> (&'static str, &'static str) {
         match self {
             Self::EmptyLabel => ("empty_label", "a blank label, which reads back as null"),
-            Self::PaddedLabel => ("padded_label", "a label whose trailing spaces are lost"),
+            Self::PaddedLabel => (
+                "padded_label",
+                "a label that reads back without its outer spaces",
+            ),
             Self::Untextual => (
                 "retyped",
                 "a label that reads back as a number, date, boolean or null unless the import declares its type",
@@ -93,6 +118,14 @@ impl Loss {
             Self::Barred => (
                 "retyped",
                 "a label with a bar, which may read back as a set unless the import declares its type",
+            ),
+            Self::Uncomposed => (
+                "uncomposed",
+                "a label that reads back in Unicode's composed form (NFC)",
+            ),
+            Self::EmptyRecord => (
+                "empty_record",
+                "nothing, nor does any other field, and an import skips an empty row",
             ),
             Self::SetMember => (
                 "set_member",
@@ -121,10 +154,7 @@ impl Losses {
         Self {
             format,
             counts: BTreeMap::new(),
-            is_text: match format {
-                Format::Csv | Format::Tsv => vec![false; fields],
-                _ => Vec::new(),
-            },
+            is_text: vec![format == Format::Spss; fields],
         }
     }
 
@@ -142,7 +172,7 @@ impl Losses {
         if let Some(loss) = Loss::of(cell, self.format) {
             self.add(field, loss, 1);
         } else if let Cell::Label(label) = cell
-            && self.is_text.get(field) == Some(&false)
+            && !self.is_text[field]
         {
             self.check_text(field, label.as_bytes());
         }
@@ -150,7 +180,10 @@ impl Losses {
 
     /// A whole number is no loss, since it is spelled as it was; a leading zero makes it text.
     fn check_text(&mut self, field: usize, label: &[u8]) {
-        if label.iter().all(u8::is_ascii_digit) {
+        // JSON marks numbers, booleans and nulls, but its dates are strings too.
+        if matches!(self.format, Format::Ndjson | Format::JsonArray) && !is_moment(label, false) {
+            self.is_text[field] = !label.trim_ascii().is_empty() && !is_marker(label);
+        } else if label.iter().all(u8::is_ascii_digit) {
             self.is_text[field] = matches!(label, [b'0', _, ..]);
         } else if is_marker(label)
             || is_number(label)

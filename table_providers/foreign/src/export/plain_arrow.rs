@@ -1,6 +1,5 @@
 //! The Arrow types that other programs expect in a Parquet or Arrow file.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, FixedSizeListArray, ListArray, RecordBatch};
@@ -9,15 +8,9 @@ use arrow::compute::take;
 use arrow::datatypes::{self, *};
 use chrono_tz::Tz;
 use pulse_diagnostics::{Diagnostic, Result, codes};
-use pulse_format::{Field, FieldType, Schema};
+use pulse_format::{Field, Schema};
 
-use crate::Format;
-
-/// Keys of a column's metadata, for what its Arrow type does not say.
-pub(crate) const TYPE_KEY: &str = "pulse.type";
-pub(crate) const DESCRIPTION_KEY: &str = "pulse.description";
-/// A JSON array with a label for each element of a vector.
-pub(crate) const LABELS_KEY: &str = "pulse.labels";
+use crate::{Format, column_metadata};
 
 /// Few enough rows that their labels, spelled out, fit one array.
 const SLICE_ROWS: usize = 1 << 15;
@@ -27,7 +20,7 @@ const SLICE_ROWS: usize = 1 << 15;
 pub(super) fn schema(schema: &Schema, format: Format, zone: Tz) -> SchemaRef {
     let fields = schema.fields.iter().map(|field| {
         datatypes::Field::new(&field.name, data_type(field, format, zone), field.nullable)
-            .with_metadata(metadata(field))
+            .with_metadata(column_metadata::of_field(field))
     });
     Arc::new(datatypes::Schema::new(fields.collect::<Vec<_>>()))
 }
@@ -50,24 +43,6 @@ fn data_type(field: &Field, format: Format, zone: Tz) -> DataType {
         DataType::FixedSizeList(item, _) if is_parquet && field.nullable => DataType::List(item),
         other => other,
     }
-}
-
-fn metadata(field: &Field) -> HashMap<String, String> {
-    let labels = &field.vector.labels;
-    let entries = [
-        (TYPE_KEY, Some(field.field_type.name().into())),
-        (DESCRIPTION_KEY, Some(field.description.clone())),
-        (
-            LABELS_KEY,
-            serde_json::to_string(labels)
-                .ok()
-                .filter(|_| !labels.is_empty()),
-        ),
-    ];
-    let entries = entries.into_iter();
-    entries
-        .filter_map(|(key, value)| Some((key.into(), value.filter(|value| !value.is_empty())?)))
-        .collect()
 }
 
 pub(super) fn slices(batch: &RecordBatch) -> impl Iterator<Item = RecordBatch> {
@@ -122,9 +97,7 @@ pub(super) fn column(column: &ArrayRef, field: &datatypes::Field) -> Result<Arra
 }
 
 fn too_far(field: &str) -> Diagnostic {
-    let message = format!(
-        "a {} in {field:?} is too far from the present for Parquet; export to Arrow",
-        FieldType::DateTime
-    );
+    let message =
+        format!("a datetime in {field:?} is too far from the present for Parquet; export to Arrow");
     Diagnostic::new(codes::PULSE_EXPORT_LIMIT_EXCEEDED, message).with("field", field)
 }

@@ -107,7 +107,8 @@ fn type_and_write(
     })?;
     let spools = std::mem::take(&mut scanned.spools);
     let rows = scanned.rows;
-    let fields = typing::decide_fields(scanned, &table, &plan)?;
+    let mut fields = typing::decide_fields(scanned, &table, &plan)?;
+    crate::column_metadata::restore(&mut fields.schema, &table.columns);
     let header = encode_header(&fields.schema)?;
     if let Some((_, out)) = target {
         write::write_bytes(out, &header)?;

@@ -85,11 +85,7 @@ impl<'a> Plan<'a> {
     /// Finds a declared vector in the columns that an export spreads it over.
     fn fold_spread_vectors(&mut self, columns: &[String]) {
         for field in self.schema.iter().flat_map(IndexMap::values) {
-            let element = |position: usize| match field.vector.labels.get(position) {
-                Some(label) => format!("{}_{label}", field.name),
-                None => format!("{}_{}", field.name, position + 1),
-            };
-            let names: Vec<String> = (0..field.vector.dim.into()).map(element).collect();
+            let names = field.flat_names();
             if field.field_type.is_vector()
                 && !columns.contains(&field.name)
                 && !self.vectors.iter().any(|vector| vector.name == field.name)

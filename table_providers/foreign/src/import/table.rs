@@ -19,6 +19,8 @@ pub struct Table<'a> {
     pub is_typed: bool,
     /// Semicolons part the cells where the comma is taken for decimals.
     pub has_semicolons: bool,
+    /// As Arrow and Parquet describe them; other formats have none.
+    pub columns: arrow::datatypes::Fields,
     pub notes: Vec<Diagnostic>,
     /// Starts a pass over the source. Every pass gives the same blocks.
     pub blocks: Box<dyn Fn() -> Result<Blocks<'a>> + Sync + 'a>,

@@ -19,7 +19,7 @@ mod records;
 mod sidecar;
 mod survey;
 
-pub use reader::{MissingMode, SpssReader};
+pub(crate) use reader::SpssReader;
 pub use sidecar::{SpssSidecar, ValueLabel};
 
 /// Bytes of one element. A number takes one, and a string as many as it needs.
@@ -28,7 +28,6 @@ pub(crate) const ELEMENT: usize = 8;
 pub(crate) const SYSTEM_MISSING: f64 = f64::MIN;
 /// Seconds from 1582-10-14, where SPSS counts from, to 1970-01-01.
 pub(crate) const UNIX_EPOCH: i64 = 12_219_379_200;
-pub(crate) const DAY: i64 = 86_400;
 /// The widest string that one variable record describes; a wider one is cut into segments.
 pub(crate) const SEGMENT: usize = 255;
 /// The variable attribute that names the type a field had before it was exported.

@@ -7,11 +7,9 @@ use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::*;
 use pulse_format::{Decimal, Field, FieldType};
 
+use super::UNIX_EPOCH;
 use super::metadata::DisplayFormat;
-use super::{DAY, UNIX_EPOCH};
-
-/// Whole numbers up to this are exact in a float.
-const EXACT: f64 = (1u64 << 53) as f64;
+use crate::{DAY, EXACT};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct NumberType {
@@ -82,7 +80,7 @@ impl NumberType {
                     && seconds % DAY == 0
                     && i32::try_from(seconds / DAY - UNIX_EPOCH / DAY).is_ok()
             }
-            FieldType::DateTime => number.abs() <= EXACT && (is_whole || self.has_fractions),
+            FieldType::DateTime => number.abs() <= EXACT as f64 && (is_whole || self.has_fractions),
             _ => true,
         }
     }

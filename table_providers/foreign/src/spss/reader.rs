@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{BufReader, Seek};
-use std::str::FromStr;
 
 use arrow::array::ArrayRef;
 use pulse_diagnostics::{Diagnostic, Result, codes};
@@ -19,16 +18,6 @@ use super::number_type::NumberType;
 use super::records::Records;
 use super::survey::Survey;
 use super::{SpssSidecar, TYPE_ATTRIBUTE, dictionary, entries, extensions};
-
-/// What is kept of a user-missing code, which is null either way.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum MissingMode {
-    /// Its label or code, in a field `<variable>_missing`.
-    #[default]
-    Auto,
-    /// Nothing.
-    Null,
-}
 
 /// A `datetime` field holds the file's wall-clock times as if they were UTC.
 pub struct SpssReader<'a> {
@@ -50,40 +39,25 @@ struct Blocks<'a> {
     next: Block,
 }
 
-impl FromStr for MissingMode {
-    type Err = Diagnostic;
-
-    fn from_str(name: &str) -> Result<Self> {
-        match name {
-            "auto" => Ok(Self::Auto),
-            "null" => Ok(Self::Null),
-            _ => Err(Diagnostic::new(
-                codes::PULSE_SPSS_MISSING_MODE_INVALID,
-                format!("there is no mode {name:?} for missing codes"),
-            )
-            .suggest(name, ["auto", "null"])),
-        }
-    }
-}
-
 impl<'a> SpssReader<'a> {
     /// Makes the first pass, telling `progress` the bytes done and their total. `name` is for
-    /// messages. The reader moves the file's position until it is dropped.
+    /// messages. A user-missing code is null, and with `keeps_reasons` also has its label in a
+    /// field `<variable>_missing`. The reader moves the file's position until it is dropped.
     pub fn open(
         file: &'a File,
         name: &str,
         charset: Option<&str>,
-        missing: MissingMode,
+        keeps_reasons: bool,
         progress: &mut dyn FnMut(u64, u64) -> Result<()>,
     ) -> Result<Self> {
-        Self::survey(file, name, charset, missing, progress).map_err(|fault| fault.at(name))
+        Self::survey(file, name, charset, keeps_reasons, progress).map_err(|fault| fault.at(name))
     }
 
     fn survey(
         mut file: &'a File,
         name: &str,
         charset: Option<&str>,
-        missing: MissingMode,
+        keeps_reasons: bool,
         progress: &mut dyn FnMut(u64, u64) -> Result<()>,
     ) -> Result<Self> {
         let size = file.metadata().map_err(unreadable)?.len();
@@ -121,7 +95,6 @@ impl<'a> SpssReader<'a> {
         }
 
         let variables = metadata.variables.clone();
-        let keeps_reasons = missing == MissingMode::Auto;
         let planner = Planner::new(&mut metadata, &charset, &named_types, keeps_reasons);
         let (fields, rules) = planner.plan(surveys, &mut notes)?.into_iter().unzip();
         notes.extend(charset.cut_note());

@@ -12,10 +12,12 @@ mod workbook;
 
 use std::fs::File;
 use std::io::{Read, Seek, Write};
+use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use pulse_diagnostics::{Diagnostic, Result};
-use pulse_foreign::{ExportOptions, Format, TableWriter};
+use pulse_foreign::{ExportOptions, Format, ImportOptions, Imported, Source, TableWriter};
+use pulse_format::Cohort;
 use tables::Table;
 
 struct Exported {
@@ -50,6 +52,24 @@ fn export_with(table: &Table, target: &str, options: &ExportOptions) -> Result<E
 
 fn export(table: &Table, target: &str) -> Exported {
     export_with(table, target, &ExportOptions::default()).unwrap()
+}
+
+fn import(bytes: &[u8], format: Format, options: &ImportOptions) -> Result<(Table, Imported)> {
+    let (name, file) = ("in".into(), file_of(bytes));
+    let (source, out) = (Source { name, file, format }, tempfile::tempfile().unwrap());
+    let imported = pulse_foreign::import(
+        &source,
+        options,
+        &std::env::temp_dir(),
+        &out,
+        &|_, _| Ok(()),
+    )?;
+    let cohort = Cohort::open(Arc::new(out), None).unwrap();
+    let schema = cohort.schema().clone();
+    let positions: Vec<usize> = (0..schema.fields.len()).collect();
+    let arrays = cohort.read(&positions, 0..cohort.record_count()).unwrap();
+    let columns = arrays.iter().map(tables::values).collect();
+    Ok((Table { schema, columns }, imported))
 }
 
 fn file_of(bytes: &[u8]) -> File {

@@ -1,40 +1,12 @@
 //! Export then import gives the same values, or else the export said which field would change.
 
-use std::sync::Arc;
-
 use proptest::prelude::*;
-use pulse_diagnostics::{Result, codes};
-use pulse_foreign::{Format, ImportOptions, Source, import, schema_template};
-use pulse_format::{Cohort, Field, FieldType, Schema};
+use pulse_diagnostics::codes;
+use pulse_foreign::{Format, ImportOptions, schema_template};
+use pulse_format::{Field, FieldType, Schema, VectorKind};
 
-use crate::tables::{Table, Value, seeded, tables, values};
-use crate::{Exported, export, file_of, spss_read};
-
-fn imported(exported: &Exported, format: Format, options: &ImportOptions) -> Result<Table> {
-    if format == Format::Spss {
-        return Ok(spss_read::read(&exported.bytes).table);
-    }
-    let source = Source {
-        name: "in".into(),
-        file: file_of(&exported.bytes),
-        format,
-    };
-    let out = tempfile::tempfile().unwrap();
-    import(
-        &source,
-        options,
-        &std::env::temp_dir(),
-        &out,
-        &|_, _| Ok(()),
-    )?;
-    let cohort = Cohort::open(Arc::new(out), None)?;
-    let positions: Vec<usize> = (0..cohort.schema().fields.len()).collect();
-    let arrays = cohort.read(&positions, 0..cohort.record_count())?;
-    Ok(Table {
-        schema: cohort.schema().clone(),
-        columns: arrays.iter().map(values).collect(),
-    })
-}
+use crate::tables::{Table, Value, seeded, tables};
+use crate::{Exported, export, import};
 
 fn target(format: Format) -> String {
     format!("out.{}", format.extensions()[0])
@@ -118,8 +90,12 @@ fn check_exact(table: &Table, format: Format, is_tame: bool) -> Result<(), TestC
         );
     }
     let expected = promised(table, format, &exported, true);
-    let found = imported(&exported, format, &declaring(&expected.schema, format))
-        .map_err(|fault| TestCaseError::fail(format!("{format}: {fault}")))?;
+    let (found, _) = import(
+        &exported.bytes,
+        format,
+        &declaring(&expected.schema, format),
+    )
+    .map_err(|fault| TestCaseError::fail(format!("{format}: {fault}")))?;
     for (field, cells) in expected.schema.fields.iter().zip(&expected.columns) {
         prop_assert_eq!(
             column(&found, &field.name),
@@ -132,17 +108,67 @@ fn check_exact(table: &Table, format: Format, is_tame: bool) -> Result<(), TestC
     Ok(())
 }
 
+/// With no schema, a column of labels must come back as the same text, if not always the same type.
+fn check_inferred(table: &Table, format: Format) -> Result<(), TestCaseError> {
+    let columns = table
+        .schema
+        .fields
+        .iter()
+        .cloned()
+        .zip(table.columns.clone());
+    let table = Table::new(columns.filter(|(field, _)| field.field_type.is_category()));
+    let exported = export(&table, &target(format));
+    let expected = promised(&table, format, &exported, false);
+    let loses_rows = exported
+        .changes()
+        .iter()
+        .any(|(_, reason)| *reason == "empty_record");
+    if loses_rows || table.columns[0].is_empty() {
+        return Ok(());
+    }
+    let (found, _) = import(&exported.bytes, format, &ImportOptions::default())
+        .map_err(|fault| TestCaseError::fail(format!("{format}: {fault}")))?;
+    for (field, cells) in expected.schema.fields.iter().zip(&expected.columns) {
+        let found = column(&found, &field.name).iter().map(|cell| match cell {
+            Value::Whole(number) => Value::Label(number.to_string()),
+            Value::Bool(flag) => Value::Label(u8::from(*flag).to_string()),
+            other => other.clone(),
+        });
+        prop_assert_eq!(
+            &found.collect::<Vec<_>>(),
+            cells,
+            "{} of {}",
+            field.name,
+            format
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn parquet_and_arrow_keep_descriptions_and_the_shapes_of_vectors() {
+    let mut table = crate::text::sample();
+    let vector = &mut table.schema.fields[6].vector;
+    (vector.kind, vector.scale_range) = (Some(VectorKind::Scale), Some((0.0, 0.5)));
+    for format in [Format::Parquet, Format::Arrow] {
+        let bytes = export(&table, &target(format)).bytes;
+        let (found, _) = import(&bytes, format, &ImportOptions::default()).unwrap();
+        assert_eq!(found.schema.fields[2].description, "Net of tax");
+        assert_eq!(found.schema.fields[6].vector, table.schema.fields[6].vector);
+    }
+}
+
 proptest! {
-    #![proptest_config(seeded(40))]
+    #![proptest_config(seeded(24))]
 
     #[test]
     fn everyday_values_all_come_back(table in tables(true)) {
-        FORMATS.into_iter().try_for_each(|format| check_exact(&table, format, true))?;
+        Format::ALL.into_iter().try_for_each(|format| check_exact(&table, format, true))?;
     }
 
     #[test]
     fn any_value_comes_back_or_is_warned_of(table in tables(false)) {
-        FORMATS.into_iter().try_for_each(|format| check_exact(&table, format, false))?;
+        Format::ALL.into_iter().try_for_each(|format| check_exact(&table, format, false))?;
+        Format::ALL.into_iter().try_for_each(|format| check_inferred(&table, format))?;
     }
 }
-const FORMATS: [Format; 3] = [Format::Csv, Format::Tsv, Format::Spss];

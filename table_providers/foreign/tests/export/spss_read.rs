@@ -1,13 +1,13 @@
 use std::time::{Duration, UNIX_EPOCH};
 
 use pulse_diagnostics::{Diagnostic, Result, codes};
-use pulse_foreign::{MissingMode, SpssReader, SpssSidecar};
+use pulse_foreign::{Format, ImportOptions, SpssMissing, SpssSidecar};
 use pulse_format::Field;
 
-use crate::file_of;
+use crate::import;
 use crate::sav::{Packing, essay, survey};
+use crate::tables::Table;
 use crate::tables::Value::{self, *};
-use crate::tables::{Table, values};
 
 const PACKINGS: [Packing; 3] = [Packing::Plain, Packing::Bytecode, Packing::Zlib];
 
@@ -27,29 +27,22 @@ impl Survey {
     }
 }
 
-fn read_with(bytes: &[u8], charset: Option<&str>, missing: MissingMode) -> Result<Survey> {
-    let file = file_of(bytes);
-    let mut reader = SpssReader::open(&file, "in.sav", charset, missing, &mut |_, _| Ok(()))?;
-    let mut columns = vec![Vec::new(); reader.schema.fields.len()];
-    while let Some(batch) = reader.next_batch()? {
-        pulse_format::encode_records(&reader.schema, &batch, &mut Vec::new()).unwrap();
-        for (column, array) in columns.iter_mut().zip(&batch) {
-            column.extend(values(array));
-        }
-    }
-    let table = Table {
-        schema: reader.schema,
-        columns,
+fn read_with(bytes: &[u8], charset: Option<&str>, missing: SpssMissing) -> Result<Survey> {
+    let options = ImportOptions {
+        charset: charset.map(String::from),
+        spss_missing: Some(missing),
+        ..ImportOptions::default()
     };
+    let (table, imported) = import(bytes, Format::Spss, &options)?;
     Ok(Survey {
         table,
-        notes: reader.notes,
-        sidecar: reader.sidecar,
+        notes: imported.notes,
+        sidecar: imported.spss.unwrap(),
     })
 }
 
 pub fn read(bytes: &[u8]) -> Survey {
-    read_with(bytes, None, MissingMode::Auto).unwrap()
+    read_with(bytes, None, SpssMissing::Auto).unwrap()
 }
 
 fn replaced(bytes: &[u8], old: &[u8], new: &[u8]) -> Vec<u8> {
@@ -114,7 +107,7 @@ fn the_cohort_alone_keeps_the_labels() {
 
 #[test]
 fn the_null_mode_keeps_no_reasons() {
-    let survey = read_with(&survey(false, Packing::Plain), None, MissingMode::Null).unwrap();
+    let survey = read_with(&survey(false, Packing::Plain), None, SpssMissing::Null).unwrap();
     assert_eq!(survey.column("INCOME"), [Float(52_000.5), Null, Null]);
     assert!(
         survey
@@ -141,7 +134,7 @@ fn text_in_another_charset_is_refused_until_it_is_named() {
         b"windows-1252",
         b"UTF-8       ",
     );
-    let with = |charset| read_with(&bytes, charset, MissingMode::Auto);
+    let with = |charset| read_with(&bytes, charset, SpssMissing::Auto);
     assert_eq!(
         with(None).err().unwrap().code,
         codes::PULSE_SPSS_CHARSET_INVALID
@@ -165,7 +158,7 @@ fn the_count_of_cases_is_checked_if_there_is_one() {
     let declaring = |count: i32| {
         let mut bytes = survey(false, Packing::Bytecode);
         bytes[80..84].copy_from_slice(&count.to_le_bytes());
-        read_with(&bytes, None, MissingMode::Auto)
+        read_with(&bytes, None, SpssMissing::Auto)
     };
     assert_eq!(declaring(-1).unwrap().column("WT").len(), 3);
     assert_eq!(
@@ -183,7 +176,7 @@ fn damage_is_a_coded_error_and_never_a_panic() {
     for packing in PACKINGS {
         let bytes = survey(false, packing);
         let code =
-            |bytes: &[u8]| Some(read_with(bytes, None, MissingMode::Auto).err()?.code.name());
+            |bytes: &[u8]| Some(read_with(bytes, None, SpssMissing::Auto).err()?.code.name());
         for place in 0..bytes.len() {
             let cut = code(&bytes[..place]);
             assert!(

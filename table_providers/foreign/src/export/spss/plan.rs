@@ -9,7 +9,6 @@ use pulse_format::{Field, FieldType, Schema};
 
 use super::cases::Slot;
 use super::names::Names;
-use crate::export::cell::flat_field_names;
 use crate::export::losses::Loss;
 use crate::export::{ExportOptions, Losses};
 use crate::spss::charset::Charset;
@@ -333,7 +332,8 @@ impl Output {
                 .then(|| field.dictionary.iter().map(String::from).collect()),
             ..Self::default()
         };
-        flat_field_names(field)
+        field
+            .flat_names()
             .into_iter()
             .enumerate()
             .map(output)

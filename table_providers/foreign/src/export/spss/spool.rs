@@ -13,12 +13,13 @@ use rayon::prelude::*;
 
 use super::plan::{Output, SpssPlan};
 use crate::export::cell::{Cell, Column};
-use crate::export::cell_text::{EXACT, text};
+use crate::export::cell_text::text;
 use crate::export::losses::Loss;
 use crate::export::{Losses, unwritable};
 use crate::spss::charset::Charset;
 use crate::spss::metadata::Stored;
-use crate::spss::{DAY, SYSTEM_MISSING, UNIX_EPOCH, unpadded};
+use crate::spss::{SYSTEM_MISSING, UNIX_EPOCH, unpadded};
+use crate::{DAY, EXACT};
 
 pub(super) const LONGEST_TEXT: usize = 32_767;
 pub(super) const MASK_BYTES: usize = 32;

@@ -33,6 +33,7 @@ pub fn table<'a>(
         unit: Unit::Row,
         is_typed: true,
         has_semicolons: false,
+        columns: fields.clone(),
         notes,
         blocks: Box::new(move || {
             // A batch of no rows gives the types of a source that has no other.

@@ -14,7 +14,7 @@ use crate::import::typing::to_cells;
 use crate::import::write::write_bytes;
 use crate::import::zones::{Placed, Zones, apply_zone_options};
 use crate::import::{ImportOptions, Imported, Source, SpssMissing};
-use crate::{MissingMode, SpssReader};
+use crate::spss::SpssReader;
 
 pub fn import(
     source: &Source,
@@ -23,15 +23,12 @@ pub fn import(
     report: &dyn Fn(f64) -> Result<()>,
 ) -> Result<Imported> {
     let zones = Zones::new(options)?;
-    let missing = match options.spss_missing {
-        Some(SpssMissing::Null) => MissingMode::Null,
-        Some(SpssMissing::Auto) | None => MissingMode::Auto,
-    };
+    let keeps_reasons = options.spss_missing != Some(SpssMissing::Null);
     let mut reader = SpssReader::open(
         &source.file,
         &source.name,
         options.charset.as_deref(),
-        missing,
+        keeps_reasons,
         &mut |done, total| report(0.5 * done as f64 / total.max(1) as f64),
     )?;
     let mut schema = reader.schema.clone();

@@ -56,6 +56,7 @@ pub fn open<'a>(source: &'a Source, options: &'a ImportOptions) -> Result<Table<
         unit: Unit::Line,
         is_typed: false,
         has_semicolons: delimiter == b';',
+        columns: Default::default(),
         notes: header.notes,
         blocks: Box::new(move || {
             let (mut reader, shape) = (TextReader::new(source, options)?, shape.clone());
@@ -139,6 +140,7 @@ fn find_delimiter(
         let alike = rows.iter().filter(|row| row.cells.len() == width).count();
         // Commas occur inside cells far more often than tabs and semicolons do.
         Some((
+            alike == rows.len(),
             alike,
             delimiter == b'\t',
             width,

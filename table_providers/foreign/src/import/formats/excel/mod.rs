@@ -49,6 +49,7 @@ pub fn open<'a>(
         unit: Unit::Row,
         is_typed: false,
         has_semicolons: false,
+        columns: Default::default(),
         notes,
         blocks: Box::new(move || {
             let (shape, sheet) = (shape.clone(), sheet.clone());

@@ -26,6 +26,7 @@ pub fn open<'a>(source: &'a Source, options: &'a ImportOptions) -> Result<Table<
         unit: Unit::Line,
         is_typed: true,
         has_semicolons: false,
+        columns: Default::default(),
         notes: Vec::new(),
         blocks: Box::new(move || {
             let (mut reader, mut is_next_first) = (TextReader::new(source, options)?, true);
