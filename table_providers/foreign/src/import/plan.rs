@@ -72,9 +72,7 @@ impl<'a> Plan<'a> {
             plan.fold_spread_vectors(&table.names);
             let names: Vec<&str> = table.names.iter().map(String::as_str).collect();
             plan.check_names(&names)?;
-            let named = names
-                .iter()
-                .filter(|name| !table.unnamed.iter().any(|blank| blank == *name));
+            let named = names.iter().filter(|name| !table.unnamed.contains(**name));
             for name in named {
                 plan.check_mapped(name, codes::PULSE_IMPORT_SCHEMA_COLUMN_UNMAPPED)?;
             }

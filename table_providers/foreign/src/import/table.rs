@@ -1,5 +1,6 @@
 //! What every format hands to the typing.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -13,7 +14,7 @@ pub struct Table<'a> {
     /// The columns known before any row is read; JSON has none.
     pub names: Arc<[String]>,
     /// The names that stand in for blank ones. Such a column is left out if it is empty.
-    pub unnamed: Vec<String>,
+    pub unnamed: HashSet<String>,
     pub unit: Unit,
     /// Whether the source tells numbers from booleans and strings, and marks its own nulls.
     pub is_typed: bool,

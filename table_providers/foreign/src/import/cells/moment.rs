@@ -77,7 +77,7 @@ impl Rest<'_> {
     #[inline]
     fn take(&mut self, any_of: &[u8]) -> Option<u8> {
         let (&first, rest) = self.0.split_first()?;
-        any_of.iter().any(|&byte| byte == first).then(|| {
+        any_of.contains(&first).then(|| {
             self.0 = rest;
             first
         })

@@ -29,7 +29,7 @@ pub fn table<'a>(
     let names = distinct_names(names, &mut notes);
     Ok(Table {
         names: names.clone(),
-        unnamed: Vec::new(),
+        unnamed: Default::default(),
         unit: Unit::Row,
         is_typed: true,
         has_semicolons: false,

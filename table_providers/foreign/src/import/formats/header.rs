@@ -1,6 +1,6 @@
 //! Finds the column names among the first rows of a sheet or a delimited file.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use pulse_diagnostics::{Diagnostic, Result, codes};
@@ -24,7 +24,7 @@ pub struct SampleRow {
 
 pub struct Header {
     pub names: Arc<[String]>,
-    pub unnamed: Vec<String>,
+    pub unnamed: HashSet<String>,
     /// The rows up to this line are not data.
     pub line: u64,
     pub notes: Vec<Diagnostic>,
@@ -72,7 +72,12 @@ pub fn find_header(rows: &[SampleRow]) -> usize {
     let follows_titles = |position: usize| {
         let (titles, row) = (&rows[..position], &rows[position]);
         let is_set_apart = titles.last().is_some_and(|title| title.line + 1 < row.line);
-        let is_title = |title: &SampleRow| title.filled() == 1 && !title.cells[0].is_empty();
+        // A spreadsheet pads its titles. Without that, they may be the cells of a lone column.
+        let is_title = |title: &SampleRow| {
+            title.filled() == 1
+                && !title.cells[0].is_empty()
+                && title.cells.len() == row.cells.len()
+        };
         is_set_apart || most > 2 && titles.iter().all(is_title)
     };
     let starts_wider_table = |position: usize| {
@@ -158,15 +163,15 @@ impl Header {
             notes.push(unit.fault(codes::PULSE_IMPORT_ROW_SUSPECT, line, fault));
         }
         let mut cells: Vec<String> = cells.iter().map(|cell| cell.nfc().collect()).collect();
-        let mut unnamed = Vec::new();
+        let mut unnamed = HashSet::new();
         let mut taken: HashSet<String> = cells.iter().cloned().collect();
         for (position, cell) in cells
             .iter_mut()
             .enumerate()
             .filter(|(_, cell)| cell.is_empty())
         {
-            *cell = unused_name(&format!("column_{}", number(position)), &mut taken);
-            unnamed.push(cell.clone());
+            *cell = unused_name(&format!("column_{}", number(position)), 1, &mut taken);
+            unnamed.insert(cell.clone());
         }
         Ok(Self {
             names: distinct_names(cells, &mut notes),
@@ -180,12 +185,14 @@ impl Header {
 /// Gives each repeat of a name a suffix that no column has.
 pub fn distinct_names(mut names: Vec<String>, notes: &mut Vec<Diagnostic>) -> Arc<[String]> {
     let mut taken: HashSet<String> = names.iter().cloned().collect();
-    let mut seen = HashSet::new();
-    for name in names
-        .iter_mut()
-        .filter(|name| !seen.insert(name.to_string()))
-    {
-        let renamed = unused_name(name, &mut taken);
+    let mut occurrences: HashMap<String, usize> = HashMap::new();
+    for name in &mut names {
+        let occurrence = occurrences.entry(name.clone()).or_default();
+        *occurrence += 1;
+        if *occurrence == 1 {
+            continue;
+        }
+        let renamed = unused_name(name, *occurrence, &mut taken);
         let message = format!("a repeat of the column name {name:?} is named {renamed:?}");
         notes.push(
             Diagnostic::new(codes::PULSE_IMPORT_COLUMN_RENAMED, message).with("column", &renamed),

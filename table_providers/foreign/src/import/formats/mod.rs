@@ -37,14 +37,16 @@ pub fn open<'a>(
     }
 }
 
-/// `name`, or else the first of `name_2`, `name_3` and so on that is free. It is then taken.
-pub fn unused_name(name: &str, taken: &mut HashSet<String>) -> String {
-    let (mut candidate, mut number) = (name.to_string(), 1);
-    while !taken.insert(candidate.clone()) {
-        number += 1;
-        candidate = format!("{name}_{number}");
-    }
-    candidate
+/// The first that is free of `name`, `name_2`, `name_3` and so on, from the `first` of them on.
+/// It is then taken.
+pub fn unused_name(name: &str, first: usize, taken: &mut HashSet<String>) -> String {
+    let mut candidates = (first..).map(|number| match number {
+        1 => name.to_string(),
+        _ => format!("{name}_{number}"),
+    });
+    candidates
+        .find(|candidate| taken.insert(candidate.clone()))
+        .unwrap_or_default()
 }
 
 fn damaged(source: &Source, cause: impl std::fmt::Display) -> Diagnostic {

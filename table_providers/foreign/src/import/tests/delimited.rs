@@ -162,3 +162,29 @@ fn a_source_with_nothing_or_too_much_is_refused() {
     assert!(import_limits::check_unpacked(2 << 30, 1 << 20).is_err());
     assert!(import_limits::check_unpacked(2 << 30, 100 << 20).is_ok());
 }
+
+#[test]
+fn a_lone_column_is_not_taken_for_a_title() {
+    assert_eq!(
+        csv("tags\na|b|c\nb|c|a\nc\n").table(),
+        ["tags set_u8: [a, b, c]; [a, b, c]; [c]"]
+    );
+    let unquoted = read(
+        Format::Csv,
+        "address\nQuay, Cork, Munster\nMall, Sligo, Connacht\n",
+        json!({}),
+    );
+    assert_refused(unquoted, "PULSE_IMPORT_ROW_ERROR", &["line 2"]);
+}
+
+#[test]
+fn thousands_of_columns_are_read_and_their_notes_abridged() {
+    let read = csv(&format!(
+        "{}\n{}\n",
+        ["q"; 5000].join(","),
+        ["9"; 5000].join(",")
+    ));
+    assert_eq!(read.table()[4999], "q_5000 u4: 9");
+    assert_eq!(read.imported.notes.len(), 21);
+    assert_eq!(read.imported.notes[20].details["more"], 4979);
+}

@@ -148,7 +148,7 @@ pub fn decide_fields(scanned: Scanned, table: &Table, plan: &Plan) -> Result<Fie
         schema,
         origins,
         passes,
-        notes,
+        notes: notes::abridged(notes),
     })
 }
 
@@ -220,7 +220,7 @@ fn nanos_field(
         }
         _ if !column.evidence.has_nanos => return None,
         _ => {
-            name = unused_name(&name, taken);
+            name = unused_name(&name, 1, taken);
             notes.push(notes::on_fractions(&column.name, &name));
             Field::new(name, FieldType::U32, false)
         }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use indexmap::IndexMap;
 use pulse_diagnostics::{Diagnostic, codes};
 use unicode_normalization::UnicodeNormalization;
 
@@ -28,6 +29,8 @@ const TOTALS: [&str; 8] = [
     "totale",
     "totaal",
 ];
+
+type Test<'a> = &'a dyn Fn(&str) -> bool;
 
 pub fn on_rows(oddities: &Oddities, unit: Unit) -> Vec<Diagnostic> {
     let tally = |code, Tally { count, first_line }, what: &str| {
@@ -152,18 +155,18 @@ fn why_text(texts: &Texts, table: &Table) -> Option<(usize, String)> {
     let sample = texts.iter().take(SAMPLED);
     let (first, _) = sample.clone().next()?;
     let cells: u64 = sample.clone().map(|(id, _)| texts.count(id)).sum();
-    let is_mostly = |fits: &dyn Fn(&str) -> bool| {
+    let is_mostly = |fits: Test| {
         let fitting = sample.clone().filter(|(_, text)| fits(text));
         fitting.map(|(id, _)| texts.count(id)).sum::<u64>() * 2 > cells
     };
-    let kinds: [(&str, &dyn Fn(&str) -> bool); 3] = [
+    let kinds: [(&str, Test); 3] = [
         ("a number", &|text| is_number(text.as_bytes())),
         ("a date", &|text| is_moment(text.as_bytes(), false)),
         ("a boolean", &|text| {
             boolean(text.as_bytes(), false).is_some()
         }),
     ];
-    for (kind, fits) in kinds.into_iter().filter(|(_, fits)| is_mostly(fits)) {
+    if let Some((kind, fits)) = kinds.into_iter().find(|(_, fits)| is_mostly(fits)) {
         let Some((id, text)) = texts.iter().find(|(_, text)| !fits(text)) else {
             let cause = match table.is_typed {
                 true => "holds strings, or mixes ways of writing",
@@ -293,4 +296,29 @@ fn serial_dates(column: &Column) -> Option<Diagnostic> {
         );
         Diagnostic::new(codes::PULSE_IMPORT_SERIAL_DATES, message).with("column", name)
     })
+}
+
+/// Keeps the first few notes of each code, so that a wide table's do not bury the answer.
+pub fn abridged(mut notes: Vec<Diagnostic>) -> Vec<Diagnostic> {
+    const MOST_ALIKE: usize = 20;
+    let mut counts = IndexMap::new();
+    notes.retain(|note| {
+        let (_, count) = counts.entry(note.code.name()).or_insert((note.code, 0));
+        *count += 1;
+        *count <= MOST_ALIKE
+    });
+    for (code, count) in counts
+        .into_values()
+        .filter(|&(_, count)| count > MOST_ALIKE)
+    {
+        let more = count - MOST_ALIKE;
+        notes.push(
+            Diagnostic::new(
+                code,
+                format!("{more} more columns have a note of this kind"),
+            )
+            .with("more", more),
+        );
+    }
+    notes
 }

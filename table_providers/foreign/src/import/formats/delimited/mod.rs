@@ -2,14 +2,14 @@
 
 mod rows;
 
-use pulse_diagnostics::Result;
+use pulse_diagnostics::{Diagnostic, Result};
 
 use super::grid::{Grid, Shape};
 use super::header::{Header, SAMPLED_ROWS, SampleRow, find_header};
 use super::text::{BLOCK_BYTES, TextBlock, TextReader, count_lines};
 use crate::Format;
 use crate::import::options::invalid_option;
-use crate::import::table::{Block, Chunk, Table, Unit};
+use crate::import::table::{Block, Cell, Chunk, Table, Unit};
 use crate::import::{ImportOptions, Source};
 use rows::{Rows, last_row_end};
 
@@ -79,8 +79,7 @@ fn read_head(source: &Source, options: &ImportOptions) -> Result<TextBlock> {
         memchr::memrchr2(b'\n', b'\r', text).filter(|&end| count_lines(&text[..end]) >= wanted)
     };
     let head = TextReader::new(source, options)?.next_block(BLOCK_BYTES, enough)?;
-    let head =
-        head.ok_or_else(|| pulse_diagnostics::Diagnostic::internal("a text has no block"))?;
+    let head = head.ok_or_else(|| Diagnostic::internal("a text has no block"))?;
     head.check_encoding()?;
     // UTF-16 without a byte-order mark can pass for UTF-8, but has a zero byte in its first line.
     let mut first_line = head
@@ -101,7 +100,7 @@ fn sample_rows(head: &TextBlock, first_line: u64, delimiter: u8) -> (Vec<SampleR
         match rows.advance() {
             Ok(Some(line)) if line < first_line || rows.is_blank() => {}
             Ok(Some(line)) => {
-                let text = |cell: &crate::import::table::Cell| {
+                let text = |cell: &Cell| {
                     String::from_utf8_lossy(cell.of(&rows.text))
                         .trim()
                         .to_string()
@@ -138,7 +137,10 @@ fn find_delimiter(
             .map(|row| row.cells.len())
             .filter(|&width| width > 1)?;
         let alike = rows.iter().filter(|row| row.cells.len() == width).count();
-        // Commas occur inside cells far more often than tabs and semicolons do.
+        if header > 0 && alike * 2 <= rows.len() - header + 1 {
+            return None;
+        }
+        // A tie goes to the tab, which cells seldom hold, and not to the `|` of sets.
         Some((
             alike == rows.len(),
             alike,

@@ -22,7 +22,7 @@ pub fn open<'a>(source: &'a Source, options: &'a ImportOptions) -> Result<Table<
     };
     Ok(Table {
         names: [].into(),
-        unnamed: Vec::new(),
+        unnamed: Default::default(),
         unit: Unit::Line,
         is_typed: true,
         has_semicolons: false,
