@@ -41,6 +41,14 @@ impl Diagnostic {
         Self::new(codes::SERVICE_INTERNAL, format!("internal error: {cause}"))
     }
 
+    /// The diagnostic that caused a library's error; without one, the fault is internal.
+    pub fn recover(error: impl std::error::Error + 'static) -> Self {
+        let first: &(dyn std::error::Error + 'static) = &error;
+        std::iter::successors(Some(first), |error| error.source())
+            .find_map(|error| error.downcast_ref::<Self>().cloned())
+            .unwrap_or_else(|| Self::internal(&error))
+    }
+
     pub fn with(mut self, key: &'static str, value: impl Serialize) -> Self {
         self.details
             .insert(key, serde_json::to_value(value).unwrap_or_default());

@@ -1,8 +1,11 @@
 use std::hash::BuildHasher;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 
 use arrow::array::{Array, ArrayRef, AsArray, StringArray};
 use hashbrown::hash_table::{Entry, HashTable};
+
+/// The dictionaries in use that were found to hold each label once.
+static DISTINCT: Mutex<Vec<Weak<dyn Array>>> = Mutex::new(Vec::new());
 
 /// The labels of a category or a set; a label's position is its id. Clones share everything.
 #[derive(Clone, Debug)]
@@ -40,9 +43,33 @@ impl Dictionary {
 
     /// If a label repeats, the first id of each id's label: one label must form one group.
     pub(crate) fn first_ids(&self) -> Option<&[u32]> {
-        self.first_ids
-            .get_or_init(|| find_first_ids(self.values.as_string()))
-            .as_deref()
+        let find = || {
+            let first_ids = find_first_ids(self.values.as_string());
+            if first_ids.is_none() {
+                let mut distinct = DISTINCT.lock().unwrap_or_else(PoisonError::into_inner);
+                distinct.retain(|labels| labels.strong_count() > 0);
+                distinct.push(Arc::downgrade(&self.values));
+            }
+            first_ids
+        };
+        self.first_ids.get_or_init(find).as_deref()
+    }
+
+    /// Whether `labels` are the values of an open field that holds no label twice. Arrow
+    /// promises no such thing of a dictionary, and checking it costs more than most queries.
+    pub fn is_distinct(labels: &ArrayRef) -> bool {
+        let distinct = DISTINCT.lock().unwrap_or_else(PoisonError::into_inner);
+        let address = |labels: &dyn Array| {
+            labels
+                .as_string_opt::<i32>()
+                .map(|labels| (labels.offsets().as_ptr(), labels.len(), labels.null_count()))
+        };
+        let wanted = address(labels);
+        distinct
+            .iter()
+            .rev()
+            .filter_map(Weak::upgrade)
+            .any(|known| address(&known) == wanted)
     }
 }
 

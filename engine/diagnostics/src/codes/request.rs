@@ -19,6 +19,30 @@ declare! {
         => "Choose a field that is not a vector.";
     PULSE_DECIMAL_OVERFLOW: "A decimal needs more digits than its type has."
         => "Use a wider decimal, up to 38 digits, or a float.";
+    PULSE_VECTOR_MEMBER_TYPE: "A vector's member is not an integer or a float."
+        => "List only numeric columns.";
+    PULSE_VECTOR_LABELS_MISMATCH: "A vector's members do not each have one name of their own."
+        => "Give one distinct label for each member.";
+    PROCESSING_AUC_OUTCOME_NOT_BINARY: "The outcome of `AGG_AUC` holds a value other than 0 and 1."
+        => "Recode the outcome with a formula.";
+    PULSE_WEIGHT_UNSUPPORTED: "The operator has no form for this kind of weight."
+        => "Add `\"weight\": null` to the slot, or use a frequency weight where that is allowed.";
+    PULSE_WEIGHT_INVALID_ROWS: "Records with a null, negative, infinite or (as a frequency) fractional weight were left out."
+        => "Correct the weights, or filter those records out.";
+    PULSE_RANGE_SOURCE_AMBIGUOUS: "A slot gives both `ranges` and `table`, or neither."
+        => "Give exactly one.";
+    PULSE_RANGE_TABLE_UNKNOWN: "There is no range table of that name."
+        => "List the tables with `pulse_range_tables`.";
+    PULSE_RANGE_TABLE_KIND_MISMATCH: "The table's bounds are dates where numbers are needed, or the reverse."
+        => "Choose a table of the other kind.";
+    PULSE_RANGE_EMPTY: "The list of ranges is empty."
+        => "Give at least one range.";
+    PULSE_RANGE_INVALID: "A range has an unreadable bound, or ends before it starts."
+        => "Use numbers or ISO dates, the start first.";
+    PULSE_RANGE_DUPLICATE_LABEL: "Two ranges have one label."
+        => "Rename one.";
+    PULSE_RANGE_OVERLAP: "Two ranges overlap."
+        => "End one before the other starts.";
     PULSE_NULL_KEYS_EXCLUDED: "Records whose group key is null are in no row."
         => "Add `\"nulls\": \"keep\"` to the group to give them a row.";
     PULSE_RESULT_TRUNCATED: "The answer was cut to fit `max_response_bytes`."

@@ -1,0 +1,194 @@
+//! One version of a cohort's bytes, from a local file or an object store.
+
+use std::fs::Metadata;
+use std::sync::Arc;
+use std::time::SystemTime;
+use std::{fmt, io};
+
+use datafusion::arrow::datatypes::SchemaRef;
+use object_store::path::Path;
+use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt};
+use pulse_diagnostics::{Diagnostic, Result, codes};
+use pulse_format::{Cohort, ReadAt, Schema};
+use tokio::runtime::Handle;
+
+use crate::{ColumnCache, DataRoot, LocalFile};
+
+/// Tells one content of one cohort from every other.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Identity {
+    pub location: String,
+    version: String,
+}
+
+/// A cohort pinned to the version that was opened: a read gives that version or fails.
+pub struct OpenCohort {
+    pub cohort: Cohort,
+    /// The fields as requests see them.
+    pub fields: Arc<Schema>,
+    pub schema: SchemaRef,
+    pub(crate) identity: Identity,
+    /// Reads wait on a network, so they must leave the query threads.
+    pub(crate) is_remote: bool,
+}
+
+impl OpenCohort {
+    /// Opens `name` under `root`. `archive.pulse#shard.pulse` names one shard.
+    pub fn local(root: &DataRoot, name: &str, cache: &ColumnCache) -> Result<Arc<Self>> {
+        let (name, anchor, file) = match (root.open(name), name.rsplit_once('#')) {
+            (Err(missing), Some((archive, shard))) if missing.code == codes::SERVICE_RESOURCE => {
+                (archive, Some(shard), root.open(archive)?)
+            }
+            (file, _) => (name, None, file?),
+        };
+        if file.path.with_added_extension("append").exists() {
+            let message = format!(
+                "an append to {name:?} did not finish; repair the archive with the program that began it"
+            );
+            return Err(
+                Diagnostic::new(codes::PULSE_SHARD_APPEND_INCOMPLETE, message)
+                    .with("archive", name)
+                    .with("journal", format!("{name}.append")),
+            );
+        }
+        let location = format!("{}\0{}", file.path.display(), anchor.unwrap_or_default());
+        let identity = Identity {
+            location,
+            version: file.version(),
+        };
+        cache.cohort(&identity, || {
+            Self::read(Arc::new(PinnedFile(file)), anchor, identity.clone(), false)
+                .map_err(|fault| fault.at(name))
+        })
+    }
+
+    /// Opens an object with one `HEAD` and ranged reads of its schema.
+    pub async fn remote(
+        store: Arc<dyn ObjectStore>,
+        path: &Path,
+        cache: Arc<ColumnCache>,
+    ) -> Result<Arc<Self>> {
+        let meta = store
+            .head(path)
+            .await
+            .map_err(|error| Diagnostic::io("read", path, error.into()))?;
+        let version = format!(
+            "{} {} {:?} {:?}",
+            meta.size, meta.last_modified, meta.e_tag, meta.version
+        );
+        let identity = Identity {
+            location: format!("{store}/{path}"),
+            version,
+        };
+        let object = Arc::new(PinnedObject {
+            store,
+            meta,
+            runtime: Handle::current(),
+        });
+        let open = move || {
+            cache.cohort(&identity, || {
+                Self::read(object, None, identity.clone(), true)
+            })
+        };
+        tokio::task::spawn_blocking(open)
+            .await
+            .map_err(Diagnostic::internal)?
+    }
+
+    fn read(
+        source: Arc<dyn ReadAt>,
+        anchor: Option<&str>,
+        identity: Identity,
+        is_remote: bool,
+    ) -> Result<Self> {
+        let cohort = Cohort::open(source, anchor)?;
+        let fields = Arc::new(cohort.schema().clone());
+        Ok(Self {
+            schema: Arc::new(fields.to_arrow()),
+            fields,
+            cohort,
+            identity,
+            is_remote,
+        })
+    }
+}
+
+impl fmt::Debug for OpenCohort {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.identity.fmt(formatter)
+    }
+}
+
+impl LocalFile {
+    /// Changes whenever the content may have, even if its size and time were put back.
+    pub fn version(&self) -> String {
+        let version = format!("{:?}", stamp(&self.metadata));
+        #[cfg(unix)]
+        let version = {
+            use std::os::unix::fs::MetadataExt;
+            let file = &self.metadata;
+            format!(
+                "{version} {} {}.{}",
+                file.ino(),
+                file.ctime(),
+                file.ctime_nsec()
+            )
+        };
+        version
+    }
+}
+
+fn stamp(metadata: &Metadata) -> (u64, Option<SystemTime>) {
+    (metadata.len(), metadata.modified().ok())
+}
+
+/// The open handle outlives a rename over the file; a write into it is caught after each read.
+struct PinnedFile(LocalFile);
+
+impl ReadAt for PinnedFile {
+    fn size(&self) -> io::Result<u64> {
+        Ok(self.0.metadata.len())
+    }
+
+    fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        let read = self.0.file.read_exact_at(buffer, offset);
+        if stamp(&self.0.file.metadata()?) != stamp(&self.0.metadata) {
+            return Err(io::Error::other(
+                "it changed while it was being read; send the request again",
+            ));
+        }
+        read
+    }
+}
+
+struct PinnedObject {
+    store: Arc<dyn ObjectStore>,
+    meta: ObjectMeta,
+    runtime: Handle,
+}
+
+impl ReadAt for PinnedObject {
+    fn size(&self) -> io::Result<u64> {
+        Ok(self.meta.size)
+    }
+
+    fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        let options = GetOptions {
+            range: Some((offset..offset + buffer.len() as u64).into()),
+            if_match: self.meta.e_tag.clone(),
+            ..GetOptions::default()
+        };
+        let get = async {
+            self.store
+                .get_opts(&self.meta.location, options)
+                .await?
+                .bytes()
+                .await
+        };
+        io::Read::read_exact(&mut self.runtime.block_on(get)?.as_ref(), buffer)
+    }
+
+    fn read_size(&self) -> usize {
+        8 << 20
+    }
+}
