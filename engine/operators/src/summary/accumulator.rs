@@ -1,0 +1,243 @@
+//! Fits any kind of state to DataFusion's accumulator traits.
+
+use std::fmt;
+
+use arrow::array::{Array, ArrayRef, BooleanArray};
+use arrow::buffer::{BooleanBuffer, NullBuffer};
+use arrow::datatypes::DataType;
+use datafusion_common::{Result, ScalarValue};
+use datafusion_expr::{Accumulator, EmitTo, GroupsAccumulator};
+
+use super::{Reading, new_state};
+
+/// One kind of state, for every group.
+pub(super) trait State: Send + Sync {
+    /// Makes room for at least this many groups.
+    fn resize(&mut self, groups: usize);
+    fn update(&mut self, inputs: &[ArrayRef], rows: Rows) -> Result<()>;
+    /// Takes in what `save` gave, one row for each of `groups`.
+    fn merge(&mut self, saved: &[ArrayRef], groups: &[usize]) -> Result<()>;
+    fn save(self: Box<Self>) -> Result<Vec<ArrayRef>>;
+    fn read(self: Box<Self>, readings: &[Reading]) -> Result<Vec<ArrayRef>>;
+    /// Bytes held now, and needed to finish.
+    fn size(&self) -> usize;
+}
+
+/// The group of each row of a batch, and the rows that count.
+#[derive(Clone, Copy)]
+pub(super) struct Rows<'a> {
+    pub groups: &'a [usize],
+    pub selected: Option<&'a BooleanBuffer>,
+}
+
+impl Rows<'_> {
+    /// Calls `visit` with the group and the value of each selected row.
+    #[inline(always)]
+    pub fn for_each<T: Copy>(self, values: &[T], mut visit: impl FnMut(usize, T)) {
+        let Some(selected) = self.selected else {
+            return self
+                .groups
+                .iter()
+                .zip(values)
+                .for_each(|(&group, &value)| visit(group, value));
+        };
+        let chunks = self.groups.chunks(64).zip(values.chunks(64));
+        for ((groups, values), mut word) in chunks.zip(selected.bit_chunks().iter_padded()) {
+            while word != 0 {
+                let row = word.trailing_zeros() as usize;
+                visit(groups[row], values[row]);
+                word &= word - 1;
+            }
+        }
+    }
+
+    /// The same for a pair of columns.
+    #[inline(always)]
+    pub fn for_each_pair<A: Copy, B: Copy>(
+        self,
+        first: &[A],
+        second: &[B],
+        mut visit: impl FnMut(usize, (A, B)),
+    ) {
+        match self.selected {
+            None => {
+                let pairs = first.iter().copied().zip(second.iter().copied());
+                self.groups
+                    .iter()
+                    .zip(pairs)
+                    .for_each(|(&group, pair)| visit(group, pair));
+            }
+            Some(selected) => selected
+                .set_indices()
+                .for_each(|row| visit(self.groups[row], (first[row], second[row]))),
+        }
+    }
+}
+
+/// Several readings of one state.
+pub struct Summaries {
+    readings: Vec<Reading>,
+    types: Vec<DataType>,
+    state: Box<dyn State>,
+    groups: usize,
+}
+
+impl Summaries {
+    /// The readings must share their state, and `types` are those of its inputs.
+    pub fn new(readings: Vec<Reading>, types: Vec<DataType>) -> Result<Self> {
+        Ok(Self {
+            state: new_state(&readings, &types)?,
+            readings,
+            types,
+            groups: 0,
+        })
+    }
+
+    pub fn resize(&mut self, groups: usize) {
+        if groups > self.groups {
+            self.groups = groups;
+            self.state.resize(groups);
+        }
+    }
+
+    /// One array for each reading.
+    pub fn finish(self) -> Result<Vec<ArrayRef>> {
+        self.state.read(&self.readings)
+    }
+
+    fn empty(&self) -> Result<Self> {
+        Self::new(self.readings.clone(), self.types.clone())
+    }
+
+    fn restored(&self, saved: &[ArrayRef], first: usize, count: usize) -> Result<Self> {
+        let part: Vec<ArrayRef> = saved
+            .iter()
+            .map(|array| array.slice(first, count))
+            .collect();
+        let mut part_state = self.empty()?;
+        part_state.merge_batch(&part, &Vec::from_iter(0..count), count)?;
+        Ok(part_state)
+    }
+
+    fn split_off(&mut self, emit: EmitTo) -> Result<Self> {
+        let whole = std::mem::replace(self, self.empty()?);
+        let EmitTo::First(count) = emit else {
+            return Ok(whole);
+        };
+        let saved = whole.state.save()?;
+        *self = self.restored(&saved, count, whole.groups - count)?;
+        self.restored(&saved, 0, count)
+    }
+}
+
+impl GroupsAccumulator for Summaries {
+    fn update_batch(
+        &mut self,
+        values: &[ArrayRef],
+        groups: &[usize],
+        filter: Option<&BooleanArray>,
+        total: usize,
+    ) -> Result<()> {
+        self.resize(total);
+        let inputs = &values[..self.types.len()];
+        let passing = filter.map(|filter| filter.values().clone());
+        let nulls = inputs
+            .iter()
+            .map(|input| present(input))
+            .chain([filter.and_then(|filter| filter.nulls().cloned())]);
+        let masks = nulls
+            .flatten()
+            .filter(|nulls| nulls.null_count() > 0)
+            .map(NullBuffer::into_inner);
+        let selected = masks.chain(passing).reduce(|all, mask| &all & &mask);
+        self.state.update(
+            inputs,
+            Rows {
+                groups,
+                selected: selected.as_ref(),
+            },
+        )
+    }
+
+    fn merge_batch(&mut self, saved: &[ArrayRef], groups: &[usize], total: usize) -> Result<()> {
+        self.resize(total);
+        self.state.merge(saved, groups)
+    }
+
+    fn evaluate(&mut self, emit: EmitTo) -> Result<ArrayRef> {
+        Ok(self.split_off(emit)?.finish()?.swap_remove(0))
+    }
+
+    fn state(&mut self, emit: EmitTo) -> Result<Vec<ArrayRef>> {
+        self.split_off(emit)?.state.save()
+    }
+
+    fn convert_to_state(
+        &self,
+        values: &[ArrayRef],
+        filter: Option<&BooleanArray>,
+    ) -> Result<Vec<ArrayRef>> {
+        let rows = values[0].len();
+        let mut each = self.empty()?;
+        each.update_batch(values, &Vec::from_iter(0..rows), filter, rows)?;
+        each.state.save()
+    }
+
+    fn size(&self) -> usize {
+        self.state.size()
+    }
+}
+
+fn present(input: &dyn Array) -> Option<NullBuffer> {
+    if input.is_nullable() {
+        input.logical_nulls()
+    } else {
+        None
+    }
+}
+
+/// The single group of an aggregate without keys.
+pub(super) struct Ungrouped(Summaries);
+
+impl Ungrouped {
+    pub fn new(mut summaries: Summaries) -> Self {
+        summaries.resize(1);
+        Self(summaries)
+    }
+}
+
+impl fmt::Debug for Ungrouped {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.readings.fmt(formatter)
+    }
+}
+
+impl Accumulator for Ungrouped {
+    fn update_batch(&mut self, values: &[ArrayRef]) -> Result<()> {
+        self.0
+            .update_batch(values, &vec![0; values[0].len()], None, 1)
+    }
+
+    fn merge_batch(&mut self, saved: &[ArrayRef]) -> Result<()> {
+        self.0.merge_batch(saved, &vec![0; saved[0].len()], 1)
+    }
+
+    fn evaluate(&mut self) -> Result<ScalarValue> {
+        // A window reads its accumulator and then goes on adding to it.
+        let saved = self.0.state(EmitTo::All)?;
+        self.merge_batch(&saved)?;
+        ScalarValue::try_from_array(&self.0.restored(&saved, 0, 1)?.finish()?[0], 0)
+    }
+
+    fn state(&mut self) -> Result<Vec<ScalarValue>> {
+        self.0
+            .state(EmitTo::All)?
+            .iter()
+            .map(|part| ScalarValue::try_from_array(part, 0))
+            .collect()
+    }
+
+    fn size(&self) -> usize {
+        size_of::<Self>() + self.0.size()
+    }
+}

@@ -1,0 +1,98 @@
+//! Spread and shape.
+
+use arrow::array::ArrayRef;
+use arrow::datatypes::DataType;
+use bytemuck::{Pod, Zeroable};
+use datafusion_common::Result;
+use pulse_stats::Moments;
+
+use super::accumulator::State;
+use super::fold::{Adds, Fold, folded};
+use super::{Reading, Summary};
+use crate::function::finite_floats;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Moment {
+    Mean,
+    M2,
+    M3,
+    M4,
+    PopulationVariance,
+    SampleVariance,
+    SurveyVariance,
+    Skewness,
+    Kurtosis,
+}
+
+impl Moment {
+    fn definition(self) -> (&'static str, fn(Moments) -> f64) {
+        match self {
+            Self::Mean => ("mean", Moments::mean),
+            Self::M2 => ("sum_of_squared_deviations", Moments::m2),
+            Self::M3 => ("sum_of_cubed_deviations", Moments::m3),
+            Self::M4 => ("sum_of_fourth_deviations", Moments::m4),
+            Self::PopulationVariance => ("var_pop", Moments::population_variance),
+            Self::SampleVariance => ("var_samp", Moments::sample_variance),
+            Self::SurveyVariance => ("var_survey", Moments::survey_variance),
+            Self::Skewness => ("skewness", Moments::skewness),
+            Self::Kurtosis => ("kurtosis", Moments::excess_kurtosis),
+        }
+    }
+
+    pub(super) fn name(self) -> &'static str {
+        self.definition().0
+    }
+}
+
+pub(super) fn moments(readings: &[Reading], types: &[DataType]) -> Option<Box<dyn State>> {
+    use Moment::*;
+    let is_shape = |reading: &Reading| {
+        matches!(
+            reading.summary,
+            Summary::Moment(M3 | M4 | Skewness | Kurtosis)
+        )
+    };
+    let state = match (types, readings.iter().any(is_shape)) {
+        ([DataType::Float64], false) => folded::<Spread<false>, (f64,)>,
+        ([DataType::Float64], true) => folded::<Spread<true>, (f64,)>,
+        ([DataType::Float64, DataType::Float64], false) => folded::<Spread<false>, (f64, f64)>,
+        ([DataType::Float64, DataType::Float64], true) => folded::<Spread<true>, (f64, f64)>,
+        _ => return None,
+    };
+    Some(state(&types[0]))
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(transparent)]
+struct Spread<const SHAPE: bool>(Moments);
+
+impl<const SHAPE: bool> Adds<(f64,)> for Spread<SHAPE> {
+    #[inline(always)]
+    fn include(&mut self, (value,): (f64,)) {
+        self.0.add::<SHAPE>(value, 1.0);
+    }
+}
+
+impl<const SHAPE: bool> Adds<(f64, f64)> for Spread<SHAPE> {
+    #[inline(always)]
+    fn include(&mut self, (value, weight): (f64, f64)) {
+        self.0.add::<SHAPE>(value, weight);
+    }
+}
+
+impl<const SHAPE: bool> Fold for Spread<SHAPE> {
+    fn merge(&mut self, other: Self) {
+        self.0.merge(other.0);
+    }
+
+    fn read(groups: &[Self], reading: Reading, _: &DataType) -> Result<ArrayRef> {
+        let Summary::Moment(moment) = reading.summary else {
+            unreachable!("only moments share this state")
+        };
+        let (_, figure) = moment.definition();
+        Ok(finite_floats(
+            groups.iter().map(|group| figure(group.0)).collect(),
+            None,
+        ))
+    }
+}
