@@ -83,11 +83,13 @@ fn list(source: &dyn ReadAt, size: u64) -> Result<Vec<Entry>> {
     }))
     .map_err(corrupt)?;
     let is_archive = archive.index_for_name(SCHEMA_ENTRY).is_some();
-    if is_archive && count_entries(source, archive.central_directory_start()..size) != archive.len()
-    {
-        return Err(corrupt(
-            "its directory repeats a name or miscounts its entries",
-        ));
+    if is_archive {
+        let end = size.saturating_sub(archive.comment().len() as u64);
+        check_directory(
+            source,
+            archive.central_directory_start()..end,
+            archive.len(),
+        )?;
     }
     let entries = (0..archive.len()).filter(|_| is_archive).map(|index| {
         let file = archive.by_index_raw(index).map_err(corrupt)?;
@@ -106,24 +108,33 @@ fn list(source: &dyn ReadAt, size: u64) -> Result<Vec<Entry>> {
     entries.collect()
 }
 
-/// The entries that are really in the directory. The ZIP reader goes by a stated count and keeps
-/// one entry for each name, and either would drop a shard unseen.
-fn count_entries(source: &dyn ReadAt, directory: Range<u64>) -> usize {
+/// The ZIP reader goes by a stated count, keeps one entry for each name, and falls back on the
+/// directory from before an append if the last is damaged. Each would drop a shard unseen.
+fn check_directory(source: &dyn ReadAt, bytes: Range<u64>, listed: usize) -> Result<()> {
+    /// The bytes that end a ZIP, without and with the records of Zip64.
+    const ENDINGS: [u64; 2] = [22, 98];
+    let mut end = bytes.start;
     let mut reader = BufReader::new(Stream {
         source,
-        unread: directory,
+        unread: bytes.clone(),
     });
     let (mut count, mut fixed) = (0, [0; 46]);
     while reader.read_exact(&mut fixed).is_ok() && fixed.starts_with(b"PK\x01\x02") {
-        count += 1;
         // The lengths of the name, the extra fields and the comment.
         let lengths = fixed[28..34].as_chunks().0.iter();
-        let rest = lengths.map(|&length| i64::from(u16::from_le_bytes(length)));
-        if reader.seek_relative(rest.sum()).is_err() {
-            break;
-        }
+        let rest: u32 = lengths
+            .map(|&length| u32::from(u16::from_le_bytes(length)))
+            .sum();
+        reader.seek_relative(rest.into()).map_err(corrupt)?;
+        end += fixed.len() as u64 + u64::from(rest);
+        count += 1;
     }
-    count
+    if count != listed || !ENDINGS.contains(&bytes.end.saturating_sub(end)) {
+        return Err(corrupt(
+            "its directory is cut short, miscounted or repeats a name",
+        ));
+    }
+    Ok(())
 }
 
 /// Whether a shard's records mean the same under the shared schema as under its own.

@@ -111,6 +111,15 @@ fn a_changed_record_fails_its_shards_checksum() {
 }
 
 #[test]
+fn an_append_that_was_cut_short_is_not_read_as_the_older_archive() {
+    let begun = zipped(&[("south.pulse", shard(&["x"], &[0, 204]))], stored());
+    assert_eq!(
+        refusal(&[&archive(), &begun[..60]].concat()),
+        codes::PULSE_ARCHIVE_CORRUPT
+    );
+}
+
+#[test]
 fn a_shard_that_would_be_misread_is_refused() {
     let other_type = [
         labelled(CATEGORY, false, "c", &["x"]),
