@@ -20,6 +20,8 @@ use crate::Format;
 /// A row group is held in memory until it reaches one of these sizes.
 const GROUP_ROWS: usize = 1 << 19;
 const GROUP_BYTES: usize = 128 << 20;
+/// Numbers with more distinct values than fit this gain too little to be worth looking up.
+const NUMBER_DICTIONARY_BYTES: usize = 64 << 10;
 
 pub(super) struct ParquetFile {
     schema: SchemaRef,
@@ -32,8 +34,17 @@ pub(super) struct ParquetFile {
 
 impl ParquetFile {
     pub fn new(schema: &Schema, zone: Tz, out: File) -> Result<Self> {
+        let mut properties = WriterProperties::builder().set_compression(Compression::SNAPPY);
+        for field in schema
+            .fields
+            .iter()
+            .filter(|field| !field.field_type.is_category())
+        {
+            let column = field.name.as_str().into();
+            properties =
+                properties.set_column_dictionary_page_size_limit(column, NUMBER_DICTIONARY_BYTES);
+        }
         let schema = plain_arrow::schema(schema, Format::Parquet, zone);
-        let properties = WriterProperties::builder().set_compression(Compression::SNAPPY);
         let (file, factory) = ArrowWriter::try_new(out, schema.clone(), Some(properties.build()))
             .and_then(ArrowWriter::into_serialized_writer)
             .map_err(unwritable)?;

@@ -1,7 +1,8 @@
 //! The data of a file as blocks of whole, uncompressed cases.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Take};
+use std::hint::select_unpredictable;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Take, Write};
 
 use flate2::{Decompress, FlushDecompress, Status};
 use pulse_diagnostics::{Diagnostic, Result, codes};
@@ -25,8 +26,8 @@ pub(super) struct Block {
     system_missing: f64,
 }
 
-pub(super) struct Cases<'a> {
-    data: Data<'a>,
+pub(super) struct Cases {
+    data: Data,
     source: Source,
     /// What each code of compressed data stands for.
     meanings: Vec<Element>,
@@ -42,9 +43,11 @@ pub(super) struct Cases<'a> {
 }
 
 /// The bytes after the dictionary, inflated if they are a run of zlib streams.
-struct Data<'a> {
-    file: Take<BufReader<&'a File>>,
+struct Data {
+    file: Take<BufReader<File>>,
     inflater: Option<Decompress>,
+    /// What has been inflated, in a temporary file for as long as there is room for one.
+    inflated: Option<File>,
 }
 
 impl Block {
@@ -89,9 +92,9 @@ impl Block {
     }
 }
 
-impl<'a> Cases<'a> {
+impl Cases {
     /// `start` is the first byte after the dictionary.
-    pub fn new(mut file: &'a File, start: u64, source: &Source) -> Result<Self> {
+    pub fn new(mut file: File, start: u64, source: &Source) -> Result<Self> {
         let size = file.metadata().map_err(unreadable)?.len();
         file.seek(SeekFrom::Start(start)).map_err(unreadable)?;
         let mut input = Input {
@@ -115,6 +118,7 @@ impl<'a> Cases<'a> {
             data: Data {
                 file: input.source.take(input.remaining),
                 inflater: is_zlib.then(|| Decompress::new(true)),
+                inflated: is_zlib.then(|| tempfile::tempfile().ok()).flatten(),
             },
             source: source.clone(),
             meanings: (0..=u8::MAX).map(meaning).collect(),
@@ -125,6 +129,21 @@ impl<'a> Cases<'a> {
             count: 0,
             has_undeclared: false,
         })
+    }
+
+    /// The same cases from the first, without inflating them again if they were kept.
+    pub fn restart(mut self, start: u64) -> Result<Self> {
+        let Some(inflated) = self.data.inflated else {
+            let mut cases = Self::new(
+                self.data.file.into_inner().into_inner(),
+                start,
+                &self.source,
+            )?;
+            cases.data.inflated = None;
+            return Ok(cases);
+        };
+        self.source.compression = Compression::Bytecode;
+        Self::new(inflated, 0, &self.source)
     }
 
     /// Bytes of the file still to be read.
@@ -192,13 +211,17 @@ impl<'a> Cases<'a> {
             && elements.len() < wanted
             && !(run[0].iter()).any(|&code| matches!(code, bytecode::PADDING | bytecode::END))
         {
-            let mut used = 1;
-            elements.extend(run[0].map(|code| {
+            let (mut expanded, mut used) = ([[0; ELEMENT]; 8], 1);
+            for (element, code) in expanded.iter_mut().zip(run[0]) {
                 let is_literal = code == bytecode::LITERAL;
-                let choices = [meanings[usize::from(code)], run[used.min(8)]];
+                *element = *select_unpredictable(
+                    is_literal,
+                    &run[used.min(8)],
+                    &meanings[usize::from(code)],
+                );
                 used += usize::from(is_literal);
-                choices[usize::from(is_literal)]
-            }));
+            }
+            elements.extend_from_slice(&expanded);
             next += used;
         }
         if next == 0 {
@@ -237,7 +260,7 @@ fn zlib_length(input: &mut Input<impl Read>, start: u64, size: u64) -> Option<u6
     index.checked_sub(start + 24).filter(|_| is_sound)
 }
 
-impl Read for Data<'_> {
+impl Read for Data {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         let Some(inflater) = &mut self.inflater else {
             return self.file.read(out);
@@ -261,6 +284,8 @@ impl Read for Data<'_> {
                 _ => {}
             }
             if written > 0 {
+                self.inflated
+                    .take_if(|kept| kept.write_all(&out[..written as usize]).is_err());
                 return Ok(written as usize);
             }
         }

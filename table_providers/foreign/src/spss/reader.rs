@@ -20,7 +20,7 @@ use super::survey::Survey;
 use super::{SpssSidecar, TYPE_ATTRIBUTE, dictionary, entries, extensions};
 
 /// A `datetime` field holds the file's wall-clock times as if they were UTC.
-pub struct SpssReader<'a> {
+pub struct SpssReader {
     /// Final, with every dictionary complete.
     pub schema: Schema,
     pub notes: Vec<Diagnostic>,
@@ -29,22 +29,22 @@ pub struct SpssReader<'a> {
     name: String,
     variables: Vec<Variable>,
     rules: Vec<Rule>,
-    blocks: Blocks<'a>,
+    blocks: Blocks,
 }
 
 /// Expands the next block of cases while the present one is used.
-struct Blocks<'a> {
-    cases: Cases<'a>,
+struct Blocks {
+    cases: Cases,
     present: Block,
     next: Block,
 }
 
-impl<'a> SpssReader<'a> {
+impl SpssReader {
     /// Makes the first pass, telling `progress` the bytes done and their total. `name` is for
     /// messages. A user-missing code is null, and with `keeps_reasons` also has its label in a
     /// field `<variable>_missing`. The reader moves the file's position until it is dropped.
     pub fn open(
-        file: &'a File,
+        file: &File,
         name: &str,
         charset: Option<&str>,
         keeps_reasons: bool,
@@ -54,7 +54,7 @@ impl<'a> SpssReader<'a> {
     }
 
     fn survey(
-        mut file: &'a File,
+        mut file: &File,
         name: &str,
         charset: Option<&str>,
         keeps_reasons: bool,
@@ -78,7 +78,12 @@ impl<'a> SpssReader<'a> {
         let mut surveys: Vec<Survey> = variables
             .map(|(variable, named)| Survey::new(variable, number_type(variable, named.as_deref())))
             .collect();
-        let mut blocks = Blocks::new(file, start, &metadata)?;
+        let cases = Cases::new(
+            file.try_clone().map_err(unreadable)?,
+            start,
+            &metadata.source,
+        )?;
+        let mut blocks = Blocks::new(cases, &metadata)?;
         while let Some(()) = blocks.visit(|block| {
             let columns = surveys.par_iter_mut().zip(&metadata.variables);
             columns.for_each(|(survey, variable)| survey.add(variable, block));
@@ -105,7 +110,7 @@ impl<'a> SpssReader<'a> {
             name: name.into(),
             variables,
             rules,
-            blocks: Blocks::new(file, start, &metadata)?,
+            blocks: Blocks::new(blocks.cases.restart(start)?, &metadata)?,
             sidecar: SpssSidecar::new(metadata),
         })
     }
@@ -126,10 +131,10 @@ impl<'a> SpssReader<'a> {
     }
 }
 
-impl<'a> Blocks<'a> {
-    fn new(file: &'a File, start: u64, metadata: &Metadata) -> Result<Self> {
+impl Blocks {
+    fn new(cases: Cases, metadata: &Metadata) -> Result<Self> {
         let mut blocks = Self {
-            cases: Cases::new(file, start, &metadata.source)?,
+            cases,
             present: Block::new(&metadata.source),
             next: Block::new(&metadata.source),
         };

@@ -108,7 +108,7 @@ impl NumberSurvey {
 }
 
 impl Codes {
-    #[inline]
+    #[inline(always)]
     pub fn slot(&self, code: f64) -> Option<usize> {
         let small = code as u8;
         if f64::from(small) == code {
@@ -117,11 +117,15 @@ impl Codes {
         self.bits.get_index_of(&code.to_bits())
     }
 
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, code: f64) {
-        if self.slot(code).is_some() {
-            return;
+        if self.slot(code).is_none() {
+            self.insert(code);
         }
+    }
+
+    #[cold]
+    fn insert(&mut self, code: f64) {
         let (slot, _) = self.bits.insert_full((code + 0.0).to_bits());
         if f64::from(code as u8) == code {
             self.small
