@@ -1,6 +1,7 @@
 //! The filled cells of one sheet, by value and not as displayed.
 
 use std::collections::BTreeSet;
+use std::convert::Infallible;
 use std::io::Write;
 
 use arrow::buffer::Buffer;
@@ -49,26 +50,29 @@ impl Sheet {
         if let Sheets::Xlsx(workbook) = workbook {
             // Cell by cell, so that a stray cell far from the table costs nothing.
             let mut reader = guarded(source, || workbook.worksheet_cells_reader(name))?;
-            let mut read_batch = || {
-                let cells =
-                    std::iter::from_fn(|| reader.next_cell_with_formula_metadata().transpose());
-                let cells = cells.take(BATCH_CELLS).map(|cell| {
-                    cell.map(|cell| {
-                        if cell.formula.is_some() && cell.value == DataRef::Empty {
-                            uncomputed.add(1, u64::from(cell.pos.0) + 1);
-                        }
-                        (cell.pos, cell.value)
-                    })
-                });
-                guarded(source, || cells.collect::<Result<Vec<_>, _>>())
+            let mut read_batch = || -> Result<bool> {
+                for _ in 0..BATCH_CELLS {
+                    // Matched in place: the record is large, and moving it shows in the time.
+                    match &reader.next_cell_with_formula_metadata() {
+                        Ok(Some(cell)) => match &cell.value {
+                            DataRef::Empty if cell.formula.is_some() => {
+                                uncomputed.add(1, u64::from(cell.pos.0) + 1)
+                            }
+                            DataRef::SharedString(text) => gathered.add_text(cell.pos, text)?,
+                            &DataRef::Float(value) => {
+                                gathered.add(cell.pos, &Data::Float(value))?
+                            }
+                            value => gathered.add(cell.pos, &value.clone().into())?,
+                        },
+                        Ok(None) => return Ok(false),
+                        Err(error) => return Err(damaged(source, error)),
+                    }
+                }
+                Ok(true)
             };
-            let mut batch = read_batch()?;
-            while batch.len() == BATCH_CELLS {
+            while guarded(source, || Ok::<_, Infallible>(read_batch()))?? {
                 keep_going()?;
-                let (next, added) = rayon::join(&mut read_batch, || gathered.add_all(batch));
-                batch = added.and(next)?;
             }
-            gathered.add_all(batch)?;
         } else {
             let range = guarded(source, || workbook.worksheet_range(name))?;
             let (top, left) = range.start().unwrap_or_default();
@@ -126,15 +130,6 @@ impl Sheet {
 }
 
 impl Gathered {
-    fn add_all(&mut self, cells: Vec<((u32, u32), DataRef)>) -> Result<()> {
-        cells
-            .into_iter()
-            .try_for_each(|(position, value)| match value {
-                DataRef::SharedString(text) => self.add_text(position, text),
-                value => self.add(position, &value.into()),
-            })
-    }
-
     fn add(&mut self, position: (u32, u32), value: &Data) -> Result<()> {
         let (start, text) = (self.text.len(), &mut self.text);
         let (written, kind) = match value {
