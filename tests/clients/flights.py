@@ -100,7 +100,7 @@ async def count_failures(binary: str, folder: Path) -> int:
             try:
                 await check(client, flights)
                 print(f"ok {check.__name__}")
-            except Exception as error:
+            except Exception as error:  # noqa: BLE001 - one failure must not hide the rest
                 print(f"FAILED {check.__name__}: {error!r}")
                 failures += 1
     return failures
