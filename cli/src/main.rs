@@ -1,1 +1,99 @@
-fn main() {}
+//! The `pulse` command: a thin layer that hands each command to the [`Engine`].
+
+mod api;
+mod cohort;
+mod import;
+mod print;
+mod serve;
+
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{ArgAction, Args, Parser, Subcommand};
+use pulse_engine::{DataRoot, Diagnostic, Engine, EngineOptions, LimitSetting, Limits};
+
+use print::Answer;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// An analytics engine for AI agents, and for the people who work with them.
+#[derive(Parser)]
+#[command(name = "pulse", version, disable_version_flag = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: Global,
+    /// Print the version
+    #[arg(short = 'v', long, action = ArgAction::Version)]
+    version: (),
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Global options")]
+struct Global {
+    /// Print the JSON envelope instead of a table
+    #[arg(long, global = true)]
+    json: bool,
+    /// The directory that paths are relative to
+    #[arg(long, global = true, value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+    /// Set a resource limit, such as max_groups=1000000 or request_timeout=30s
+    #[arg(long, global = true, value_name = "NAME=VALUE")]
+    limit: Vec<LimitSetting>,
+    /// Threads for a query [default: one for each core]
+    #[arg(long, global = true, value_name = "N")]
+    threads: Option<NonZero<usize>>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run or check a request
+    #[command(subcommand)]
+    Api(api::Command),
+    /// Look at a cohort
+    #[command(subcommand)]
+    Cohort(cohort::Command),
+    /// Turn a table into a cohort
+    Import(import::Command),
+    /// Serve MCP on standard input and output
+    Mcp(serve::Command),
+}
+
+impl Global {
+    /// An engine for one command.
+    fn engine(&self) -> Result<Engine, Diagnostic> {
+        let root = DataRoot::unconfined(self.data_dir.clone().unwrap_or_else(|| ".".into()));
+        let limits = Limits::default().with(&self.limit);
+        Engine::new(EngineOptions {
+            limits,
+            caches_columns: false,
+            threads: self.threads,
+            ..EngineOptions::new(root)
+        })
+    }
+}
+
+async fn answer(command: Command, global: &Global) -> Result<Option<Answer>, Diagnostic> {
+    Ok(Some(match command {
+        Command::Api(command) => command.run(global).await?,
+        Command::Cohort(command) => command.run(global).await?,
+        Command::Import(command) => command.run(global).await?,
+        Command::Mcp(command) => return command.run(global).await.map(|()| None),
+    }))
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    let Cli {
+        command, global, ..
+    } = Cli::parse();
+    // A server's standard output is for its client alone.
+    let is_json = global.json && !matches!(command, Command::Mcp(_));
+    let answer = answer(command, &global)
+        .await
+        .unwrap_or_else(|fault| Some(Answer::failure(fault)));
+    answer.map_or(ExitCode::SUCCESS, |answer| answer.print(is_json))
+}

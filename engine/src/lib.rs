@@ -1,1 +1,21 @@
+//! The Pulse analytics engine: typed JSON requests over cohorts, answered in one envelope.
+//!
+//! A request is decoded, resolved against its cohort, planned, executed and answered, each in the
+//! module of that name. [`Engine`] is the way in.
 
+mod cohorts;
+mod engine;
+mod envelope;
+mod execute;
+mod limits;
+mod plan;
+mod request;
+mod respond;
+
+pub use engine::{CallOptions, Engine, EngineOptions};
+pub use envelope::Envelope;
+pub use limits::{Limit, LimitSetting, Limits};
+pub use pulse_diagnostics::{Diagnostic, codes};
+pub use pulse_foreign::{Format, ImportOptions};
+pub use pulse_table_providers::DataRoot;
+pub use request::{Arguments, InspectArguments, Preset, Request, SampleArguments};

@@ -1,1 +1,6 @@
+//! The MCP server: a thin layer that hands each tool call to the [`pulse_engine::Engine`].
 
+mod server;
+mod tools;
+
+pub use server::Server;

@@ -123,6 +123,22 @@ impl Slot {
         self.values.as_deref().unwrap_or_default()
     }
 
+    /// `label`, or else the operator's name and then that of what it reads.
+    pub fn output_name(&self) -> String {
+        let input = self.field.as_ref().or(self.vector.as_ref()).or(self
+            .fields
+            .iter()
+            .flatten()
+            .next());
+        let parts: Vec<&str> = self
+            .operator
+            .iter()
+            .chain(input)
+            .map(String::as_str)
+            .collect();
+        self.label.clone().unwrap_or_else(|| parts.join("_"))
+    }
+
     /// The keys that were given.
     pub(crate) fn keys(&self) -> Vec<String> {
         match serde_json::to_value(self) {

@@ -23,12 +23,12 @@ enum Zone {
     /// A date has no time to shift.
     None,
     Fixed(Tz),
-    PerRecord(Column),
+    PerRecord(Box<Column>),
 }
 
 impl Clock {
     pub fn for_slot(slot: &Slot, column: &Column, scope: &Scope) -> Result<Self> {
-        let per_record = |name: &str| zone_column(name, scope).map(Zone::PerRecord);
+        let per_record = |name: &str| zone_column(name, scope).map(Box::new).map(Zone::PerRecord);
         let settings = &scope.settings;
         let is_time = column.kind() == Kind::DateTime;
         let (zone, source) = match (&slot.tz, &slot.tz_field) {
@@ -84,14 +84,19 @@ impl Clock {
     }
 
     /// As predict reports it.
-    pub fn describe(&self) -> Value {
-        match &self.zone {
-            Zone::None => json!({"tz": null, "source": self.source}),
-            Zone::Fixed(zone) => json!({"tz": zone.name(), "source": self.source}),
-            Zone::PerRecord(zones) => {
-                json!({"tz": null, "tz_field": zones.name, "source": self.source})
-            }
-        }
+    pub fn describe(&self) -> Vec<(String, Value)> {
+        let (zone, field) = match &self.zone {
+            Zone::None => (None, None),
+            Zone::Fixed(zone) => (Some(zone.name()), None),
+            Zone::PerRecord(zones) => (None, Some(("tz_field", json!(zones.name)))),
+        };
+        let entries = [("tz", json!(zone))]
+            .into_iter()
+            .chain(field)
+            .chain([("source", json!(self.source))]);
+        entries
+            .map(|(key, value)| (key.to_owned(), value))
+            .collect()
     }
 }
 

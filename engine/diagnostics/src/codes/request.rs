@@ -43,6 +43,12 @@ declare! {
         => "Rename one.";
     PULSE_RANGE_OVERLAP: "Two ranges overlap."
         => "End one before the other starts.";
+    PULSE_RETURN_INVALID: "The `return` block has an unknown preset, a bad precision or a malformed path."
+        => "Correct the key at `details.key`.";
+    PULSE_RETURN_PATH_UNKNOWN: "A `return` path names something that the response cannot hold."
+        => "Use one of `details.valid`.";
+    PULSE_RETURN_PATH_UNMATCHED: "A `return` path matched nothing in this response."
+        => "Check its spelling against a full response.";
     PULSE_NULL_KEYS_EXCLUDED: "Records whose group key is null are in no row."
         => "Add `\"nulls\": \"keep\"` to the group to give them a row.";
     PULSE_RESULT_TRUNCATED: "The answer was cut to fit `max_response_bytes`."

@@ -122,10 +122,12 @@ fn members(input: &Input, labels: Option<Vec<String>>) -> Result<(Vec<String>, V
     Ok((names, measures))
 }
 
+type Part = fn(&Measure) -> Expr;
+
 fn per_member(
     name: &'static str,
     summary: &'static str,
-    figure_of: fn(&Measure) -> Expr,
+    figure_of: Part,
     has_spread: bool,
 ) -> Aggregator {
     let info = Info::new(name, summary)
@@ -134,11 +136,10 @@ fn per_member(
         .intents(&[Describe]);
     info.lowers(move |input, Members { labels, expand }| {
         let (names, measures) = members(input, labels)?;
-        let each = |part: fn(&Measure) -> Expr| {
-            VECTOR_OF.of(measures.iter().map(|measure| as_float(part(measure))))
-        };
+        let each =
+            |part: Part| VECTOR_OF.of(measures.iter().map(|measure| as_float(part(measure))));
         let is_weighted = input.weight.is_some();
-        let components: [(bool, &'static str, fn(&Measure) -> Expr); 6] = [
+        let components: [(bool, &'static str, Part); 6] = [
             (true, "element_n", Measure::rows),
             (true, "element_sum", Measure::sum),
             (is_weighted, "element_sum_weights", Measure::size),

@@ -113,7 +113,7 @@ fn is_whole(value: f64) -> bool {
 
 #[inline(always)]
 fn is_valid_weight(weight: f64, must_be_whole: bool) -> bool {
-    (weight >= 0.0) & (weight <= f64::MAX) & (!must_be_whole | is_whole(weight))
+    (0.0..=f64::MAX).contains(&weight) & (!must_be_whole | is_whole(weight))
 }
 
 /// A weight, or null if it is invalid. The second argument says whether it must be whole.

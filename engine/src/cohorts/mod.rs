@@ -1,0 +1,5 @@
+//! Whatever writes a cohort.
+
+mod import;
+
+pub(crate) use import::import;

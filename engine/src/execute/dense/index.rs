@@ -1,0 +1,363 @@
+//! Finds each row's group from its keys.
+//!
+//! Integer keys span a grid, and a row's cell in it is a sum of products. The ranges are learnt
+//! from the rows, never from statistics, which a filter or a cast can make wrong.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use datafusion::arrow::array::{Array, ArrayData, ArrayRef, make_array};
+use datafusion::arrow::buffer::{Buffer, NullBuffer, ScalarBuffer};
+use datafusion::arrow::datatypes::{ArrowNativeType, DataType, Field, Schema};
+use datafusion::error::Result;
+use datafusion::logical_expr::EmitTo;
+use datafusion::physical_plan::aggregates::group_values::{GroupValues, new_group_values};
+use datafusion::physical_plan::aggregates::order::GroupOrdering;
+use pulse_operators::summary::natives;
+
+/// Up to this many cells, a cell is a group. The states of a larger grid, which is probably
+/// sparse, are kept compact behind a table of group numbers.
+const MOST_DIRECT_CELLS: usize = 1 << 18;
+/// A grid this small is cheap to clear even for a few rows.
+const ALWAYS_AFFORDABLE_CELLS: usize = 1 << 14;
+
+/// What one partition may spend on a grid.
+#[derive(Clone, Copy)]
+pub(super) struct Room {
+    pub bytes: usize,
+    /// The most rows that can come.
+    pub rows: usize,
+}
+
+/// Runs `$body` with `$native` as the integer type that `$data_type` is stored as.
+macro_rules! with_integer {
+    ($data_type:expr, $native:ident => $body:expr, _ => $otherwise:expr) => {
+        with_integer!(@ $data_type, $native, $body, $otherwise; UInt8 => u8, UInt16 => u16, UInt32 => u32,
+            UInt64 => u64, Int32 => i32, Date32 => i32, Int64 => i64, Timestamp => i64)
+    };
+    (@ $data_type:expr, $native:ident, $body:expr, $otherwise:expr; $($variant:ident => $integer:ty),*) => {
+        match $data_type {
+            $(DataType::$variant { .. } => {
+                type $native = $integer;
+                $body
+            })*
+            _ => $otherwise,
+        }
+    };
+}
+
+/// The values that a key has taken, or that a grid has room for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Extent {
+    least: i128,
+    count: i128,
+    has_null: bool,
+}
+
+impl Extent {
+    pub fn of_codes(codes: &dyn Array, labels: usize) -> Self {
+        Self {
+            least: 0,
+            count: labels as i128,
+            has_null: codes.null_count() > 0,
+        }
+    }
+
+    /// Nothing if the key is not an integer. It may be `known` even if the values span less.
+    pub fn of(key: &dyn Array, known: Self) -> Option<Self> {
+        let has_null = key.null_count() > 0;
+        let between = |(least, greatest): (i128, i128)| Self {
+            least,
+            count: (greatest - least + 1).max(0),
+            has_null,
+        };
+        with_integer!(key.data_type(), Native => {
+            let values = natives::<Native>(key);
+            let raw = between(bounds(values.iter().copied(), Native::MAX, Native::MIN));
+            // What lies under a null is arbitrary, but leaving it out is slow and seldom needed.
+            Some(match key.nulls().filter(|_| known.union(raw) != Self { has_null: known.has_null | has_null, ..known }) {
+                Some(nulls) => between(bounds(nulls.valid_indices().map(|row| values[row]), Native::MAX, Native::MIN)),
+                None => raw,
+            })
+        }, _ => None)
+    }
+
+    pub fn union(self, other: Self) -> Self {
+        let has_null = self.has_null | other.has_null;
+        match (self.count, other.count) {
+            (0, _) => Self { has_null, ..other },
+            (_, 0) => Self { has_null, ..self },
+            _ => {
+                let least = self.least.min(other.least);
+                Self {
+                    least,
+                    count: self.end().max(other.end()) - least,
+                    has_null,
+                }
+            }
+        }
+    }
+
+    fn end(self) -> i128 {
+        self.least + self.count
+    }
+
+    fn size(self) -> i128 {
+        self.count + i128::from(self.has_null)
+    }
+
+    /// Room for `needed`, doubled on each side that it has outgrown, so that keys which come
+    /// in order do not force a new grid for every batch.
+    fn grown(self, needed: Self) -> Self {
+        let all = self.union(needed);
+        // A sample of a wide range misses its very ends.
+        let slack = |is_outgrown: bool| {
+            if self.count == 0 {
+                all.count / 1024
+            } else if is_outgrown {
+                all.count
+            } else {
+                0
+            }
+        };
+        let (below, above) = (slack(all.least < self.least), slack(all.end() > self.end()));
+        let below = if all.least >= 0 {
+            below.min(all.least)
+        } else {
+            below
+        };
+        Self {
+            least: all.least - below,
+            count: all.count + below + above,
+            ..all
+        }
+    }
+}
+
+#[inline]
+fn bounds<T: Ord + Copy + Into<i128>>(
+    values: impl Iterator<Item = T>,
+    least: T,
+    greatest: T,
+) -> (i128, i128) {
+    let (least, greatest) = values.fold((least, greatest), |(least, greatest), value| {
+        (least.min(value), greatest.max(value))
+    });
+    (least.into(), greatest.into())
+}
+
+pub(super) fn cells(extents: &[Extent]) -> usize {
+    extents.iter().fold(1, |cells: usize, extent| {
+        cells.saturating_mul(extent.size().try_into().unwrap_or(usize::MAX))
+    })
+}
+
+pub(super) enum GroupIndex {
+    Direct(Vec<Extent>),
+    Indirect {
+        grid: Vec<Extent>,
+        /// Each cell's group plus one, or 0.
+        groups: Vec<u32>,
+        /// Each group's cell.
+        cells: Vec<u32>,
+    },
+    Hashed(Box<dyn GroupValues>),
+}
+
+impl GroupIndex {
+    pub fn empty(keys: usize) -> Self {
+        Self::Direct(vec![Extent::default(); keys])
+    }
+
+    /// A larger index, unless this one has room for keys of these extents.
+    pub fn outgrown(
+        &self,
+        needed: Option<&[Extent]>,
+        keys: &[ArrayRef],
+        room: Room,
+        group_bytes: usize,
+    ) -> Result<Option<Self>> {
+        let (Self::Direct(grid) | Self::Indirect { grid, .. }) = self else {
+            return Ok(None);
+        };
+        if let Some(needed) = needed {
+            if grid
+                .iter()
+                .zip(needed)
+                .all(|(extent, needed)| extent.union(*needed) == *extent)
+            {
+                return Ok(None);
+            }
+            let grid: Vec<Extent> = grid
+                .iter()
+                .zip(needed)
+                .map(|(extent, needed)| extent.grown(*needed))
+                .collect();
+            let (size, rows) = (
+                cells(&grid),
+                room.rows.max(keys.first().map_or(0, |key| key.len())),
+            );
+            if size <= MOST_DIRECT_CELLS.min(rows.max(ALWAYS_AFFORDABLE_CELLS))
+                && size.saturating_mul(group_bytes) <= room.bytes
+            {
+                return Ok(Some(Self::Direct(grid)));
+            }
+            if size
+                <= rows
+                    .saturating_mul(8)
+                    .min(room.bytes / 4)
+                    .min(u32::MAX as usize)
+            {
+                return Ok(Some(Self::Indirect {
+                    grid,
+                    groups: vec![0; size],
+                    cells: Vec::new(),
+                }));
+            }
+        }
+        let fields: Vec<Field> = keys
+            .iter()
+            .map(|key| Field::new("key", key.data_type().clone(), true))
+            .collect();
+        Ok(Some(Self::Hashed(new_group_values(
+            Arc::new(Schema::new(fields)),
+            &GroupOrdering::None,
+        )?)))
+    }
+
+    pub fn groups(&self) -> usize {
+        match self {
+            Self::Direct(grid) => cells(grid),
+            Self::Indirect { cells, .. } => cells.len(),
+            Self::Hashed(values) => values.len(),
+        }
+    }
+
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Direct(_) => 0,
+            Self::Indirect { groups, cells, .. } => {
+                (groups.len() + cells.capacity()) * size_of::<u32>()
+            }
+            Self::Hashed(values) => values.size(),
+        }
+    }
+
+    /// Sets `found` to the group of each of `rows`, whose keys must fit.
+    pub fn find(
+        &mut self,
+        keys: &[ArrayRef],
+        rows: Range<usize>,
+        found: &mut Vec<usize>,
+    ) -> Result<()> {
+        match self {
+            Self::Direct(grid) => find_cells(grid, keys, rows, found),
+            Self::Indirect {
+                grid,
+                groups,
+                cells,
+            } => {
+                find_cells(grid, keys, rows, found);
+                // No branch depends on the table, so many cache misses are in flight at once.
+                let mut count = cells.len();
+                cells.resize(count + found.len(), 0);
+                for cell in found {
+                    let known = groups[*cell];
+                    cells[count] = *cell as u32;
+                    count += usize::from(known == 0);
+                    let group = std::hint::select_unpredictable(known == 0, count as u32, known);
+                    groups[*cell] = group;
+                    *cell = group as usize - 1;
+                }
+                cells.truncate(count);
+            }
+            Self::Hashed(values) => {
+                let keys: Vec<ArrayRef> = keys
+                    .iter()
+                    .map(|key| key.slice(rows.start, rows.len()))
+                    .collect();
+                values.intern(&keys, found)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The keys of the groups, in order; of a direct index, those of the `occupied` cells.
+    pub fn into_keys(
+        self,
+        types: &[DataType],
+        occupied: impl Iterator<Item = usize>,
+    ) -> Result<Vec<ArrayRef>> {
+        let (grid, mut cells) = match self {
+            Self::Direct(grid) => (grid, occupied.map(|cell| cell as u32).collect()),
+            Self::Indirect { grid, cells, .. } => (grid, cells),
+            Self::Hashed(mut values) => return values.emit(EmitTo::All),
+        };
+        let key = |(position, (extent, data_type)): (usize, (&Extent, &DataType))| {
+            let size = extent.size().max(1) as u32;
+            let places: Vec<u32> = if position + 1 == grid.len() {
+                std::mem::take(&mut cells)
+            } else {
+                cells
+                    .iter_mut()
+                    .map(|cell| std::mem::replace(cell, *cell / size) % size)
+                    .collect()
+            };
+            let nulls = extent.has_null.then(|| {
+                places
+                    .iter()
+                    .map(|&place| i128::from(place) != extent.count)
+                    .collect::<NullBuffer>()
+            });
+            let values = with_integer!(data_type, Native => {
+                let value = |&place: &u32| if i128::from(place) == extent.count { 0 } else { (extent.least as Native).wrapping_add(place as Native) };
+                Buffer::from_vec(places.iter().map(value).collect::<Vec<Native>>())
+            }, _ => return Ok(make_array(ArrayData::new_empty(data_type))));
+            Ok(make_array(
+                ArrayData::builder(data_type.clone())
+                    .len(places.len())
+                    .add_buffer(values)
+                    .nulls(nulls)
+                    .build()?,
+            ))
+        };
+        grid.iter().zip(types).enumerate().map(key).collect()
+    }
+}
+
+fn find_cells(grid: &[Extent], keys: &[ArrayRef], rows: Range<usize>, found: &mut Vec<usize>) {
+    found.resize(rows.len(), 0);
+    let mut stride = 1;
+    for (position, (extent, key)) in grid.iter().zip(keys).enumerate() {
+        let nulls = key.nulls().map(|nulls| nulls.slice(rows.start, rows.len()));
+        with_integer!(key.data_type(), Native => {
+            let values = natives::<Native>(key).slice(rows.start, rows.len());
+            add_places(&values, nulls, *extent, (position > 0).then_some(stride), found);
+        }, _ => unreachable!("a grid has only integer keys"));
+        stride *= extent.size() as u32;
+    }
+}
+
+/// The first key has no `stride`, and overwrites `cells`. A grid has under 2^32 cells, so the low
+/// bits of a key are enough, and their products vectorise.
+#[inline]
+fn add_places<T: ArrowNativeType>(
+    values: &ScalarBuffer<T>,
+    nulls: Option<NullBuffer>,
+    extent: Extent,
+    stride: Option<u32>,
+    cells: &mut [usize],
+) {
+    let place = |value: T| (value.as_usize() as u32).wrapping_sub(extent.least as u32) as usize;
+    let rows = cells.iter_mut().zip(values.iter());
+    match stride {
+        None => rows.for_each(|(cell, &value)| *cell = place(value)),
+        Some(stride) => rows
+            .for_each(|(cell, &value)| *cell = cell.wrapping_add(place(value) * stride as usize)),
+    }
+    let Some(nulls) = nulls else { return };
+    for row in (!nulls.inner()).set_indices() {
+        let correction = (extent.count as usize).wrapping_sub(place(values[row]));
+        cells[row] = cells[row].wrapping_add(correction.wrapping_mul(stride.unwrap_or(1) as usize));
+    }
+}

@@ -1,0 +1,219 @@
+//! From a batch to the keys and values that are aggregated, with filters kept as a mask.
+
+use std::fmt;
+use std::sync::Arc;
+
+use datafusion::arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, RecordBatch, RecordBatchOptions,
+};
+use datafusion::arrow::buffer::BooleanBuffer;
+use datafusion::arrow::compute::{FilterBuilder, filter_record_batch};
+use datafusion::arrow::datatypes::{Schema, SchemaRef};
+use datafusion::error::Result;
+use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::filter::FilterExec;
+use datafusion::physical_plan::projection::ProjectionExec;
+
+use crate::execute::on_dictionary::on_dictionaries;
+use crate::execute::operator::Plan;
+
+type Expression = Arc<dyn PhysicalExpr>;
+
+/// When fewer than one row in this many passes, copying those out is cheaper than masking.
+const SPARSE: usize = 6;
+
+#[derive(Debug, Default)]
+pub(super) struct Evaluator {
+    steps: Vec<Step>,
+    keys: Vec<Expression>,
+    /// Arguments and filters of the aggregates, each once.
+    values: Vec<Expression>,
+}
+
+#[derive(Debug)]
+enum Step {
+    Filter(Expression),
+    Project(Vec<Expression>, SchemaRef),
+}
+
+pub(super) struct Rows {
+    pub keys: Vec<ArrayRef>,
+    pub values: Vec<ArrayRef>,
+    pub count: usize,
+    /// The rows that passed, if not all did.
+    pub mask: Option<BooleanBuffer>,
+}
+
+impl Evaluator {
+    /// Takes over the filters and projections at the top of `plan`, and returns what is left.
+    pub fn absorbing(mut plan: &Plan) -> (Self, Plan) {
+        let mut steps = Vec::new();
+        loop {
+            let filter = plan.downcast_ref::<FilterExec>();
+            if let Some(filter) =
+                filter.filter(|filter| filter.projection().is_none() && filter.fetch().is_none())
+            {
+                steps.push(Step::Filter(filter.predicate().clone()));
+            } else if let Some(projection) = plan.downcast_ref::<ProjectionExec>() {
+                steps.push(Step::Project(
+                    projection
+                        .expr()
+                        .iter()
+                        .map(|column| column.expr.clone())
+                        .collect(),
+                    plan.schema(),
+                ));
+            } else {
+                steps.reverse();
+                return (
+                    Self {
+                        steps,
+                        ..Self::default()
+                    },
+                    plan.clone(),
+                );
+            }
+            plan = plan.children()[0];
+        }
+    }
+
+    pub fn add_key(&mut self, key: &Expression, schema: &Schema) -> Result<()> {
+        self.keys.push(on_dictionaries(key, schema)?);
+        Ok(())
+    }
+
+    /// Returns its position among [`Rows::values`].
+    pub fn add_value(&mut self, value: &Expression, schema: &Schema) -> Result<usize> {
+        let value = on_dictionaries(value, schema)?;
+        Ok(self
+            .values
+            .iter()
+            .position(|known| known.eq(&value))
+            .unwrap_or_else(|| {
+                self.values.push(value);
+                self.values.len() - 1
+            }))
+    }
+
+    /// Nothing if no row passes.
+    pub fn evaluate(&self, batch: &RecordBatch) -> Result<Option<Rows>> {
+        // A row that was filtered out may be one that a later expression fails on.
+        self.evaluate_with(batch.clone(), false)
+            .or_else(|_| self.evaluate_with(batch.clone(), true))
+    }
+
+    fn evaluate_with(&self, mut batch: RecordBatch, always_copies: bool) -> Result<Option<Rows>> {
+        let mut mask: Option<BooleanBuffer> = None;
+        let settle = |batch: &mut RecordBatch,
+                      mask: &mut Option<BooleanBuffer>,
+                      next: &[Expression]|
+         -> Result<()> {
+            let computes = next.iter().any(|expression| !expression.is::<Column>());
+            if let Some(mask) = mask.take_if(|mask| always_copies || (computes && is_sparse(mask)))
+            {
+                *batch = filter_record_batch(batch, &BooleanArray::new(mask, None))?;
+            }
+            Ok(())
+        };
+        for step in &self.steps {
+            match step {
+                Step::Filter(predicate) => {
+                    settle(&mut batch, &mut mask, std::slice::from_ref(predicate))?;
+                    let passing = passing(
+                        predicate
+                            .evaluate(&batch)?
+                            .into_array(batch.num_rows())?
+                            .as_boolean(),
+                    );
+                    let passing = mask.map_or(passing.clone(), |mask| &mask & &passing);
+                    mask = match passing.count_set_bits() {
+                        0 => return Ok(None),
+                        passed => (passed < passing.len()).then_some(passing),
+                    };
+                }
+                Step::Project(columns, schema) => {
+                    settle(&mut batch, &mut mask, columns)?;
+                    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+                    batch = RecordBatch::try_new_with_options(
+                        schema.clone(),
+                        evaluate_all(columns, &batch)?,
+                        &options,
+                    )?;
+                }
+            }
+        }
+        settle(&mut batch, &mut mask, &self.values)?;
+        let (keys, values) = (
+            evaluate_all(&self.keys, &batch)?,
+            evaluate_all(&self.values, &batch)?,
+        );
+        Ok((batch.num_rows() > 0).then(|| Rows {
+            keys,
+            values,
+            count: batch.num_rows(),
+            mask,
+        }))
+    }
+}
+
+fn evaluate_all(expressions: &[Expression], batch: &RecordBatch) -> Result<Vec<ArrayRef>> {
+    expressions
+        .iter()
+        .map(|expression| expression.evaluate(batch)?.into_array(batch.num_rows()))
+        .collect()
+}
+
+/// Where a predicate is true: not false, and not null.
+pub(super) fn passing(truths: &BooleanArray) -> BooleanBuffer {
+    truths.nulls().map_or_else(
+        || truths.values().clone(),
+        |nulls| truths.values() & nulls.inner(),
+    )
+}
+
+pub(super) fn is_sparse(mask: &BooleanBuffer) -> bool {
+    mask.count_set_bits() * SPARSE < mask.len()
+}
+
+impl Rows {
+    /// Copies out the rows that passed.
+    pub fn compact(&mut self) -> Result<()> {
+        let Some(mask) = self.mask.take() else {
+            return Ok(());
+        };
+        let filter = FilterBuilder::new(&BooleanArray::new(mask, None))
+            .optimize()
+            .build();
+        self.count = filter.count();
+        for column in self.keys.iter_mut().chain(&mut self.values) {
+            *column = filter.filter(column)?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Evaluator {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let list = |expressions: &[Expression]| {
+            expressions
+                .iter()
+                .map(ToString::to_string)
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
+        for step in &self.steps {
+            match step {
+                Step::Filter(predicate) => write!(formatter, "mask=[{predicate}], ")?,
+                Step::Project(columns, _) => write!(formatter, "project=[{}], ", list(columns))?,
+            }
+        }
+        write!(
+            formatter,
+            "keys=[{}], values=[{}]",
+            list(&self.keys),
+            list(&self.values)
+        )
+    }
+}

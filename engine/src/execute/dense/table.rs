@@ -1,0 +1,319 @@
+//! The groups of one partition, and their states.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::{ArrayRef, AsArray, BooleanArray};
+use datafusion::arrow::buffer::BooleanBuffer;
+use datafusion::arrow::compute::{cast, filter};
+use datafusion::arrow::datatypes::DataType;
+use datafusion::error::Result;
+use datafusion::execution::memory_pool::MemoryReservation;
+use datafusion::logical_expr::{EmitTo, GroupsAccumulator};
+use pulse_format::label_type;
+use pulse_operators::LabelCoder;
+use pulse_operators::summary::Summaries;
+
+use super::DenseAggregate;
+use super::index::{Extent, GroupIndex, Room, cells};
+use super::rows::{Rows, is_sparse, passing};
+
+/// Rows whose group numbers are found together, and stay in cache while each state reads them.
+const CHUNK_ROWS: usize = 8192;
+
+pub(super) struct GroupTable {
+    aggregate: Arc<DenseAggregate>,
+    coders: Vec<LabelCoder>,
+    /// The type that each key is indexed as.
+    code_types: Vec<DataType>,
+    index: GroupIndex,
+    /// The values that each key has taken.
+    extents: Vec<Extent>,
+    states: Vec<Summaries>,
+    /// Which cells of a direct index have had a row, and how many those are.
+    is_occupied: Vec<bool>,
+    occupied: usize,
+    found: Vec<usize>,
+    group_bytes: usize,
+    room: Room,
+    memory: MemoryReservation,
+}
+
+/// Keys and saved states, one row for each group.
+pub(super) struct Saved {
+    keys: Vec<ArrayRef>,
+    states: Vec<Vec<ArrayRef>>,
+    groups: usize,
+    memory: MemoryReservation,
+}
+
+impl GroupTable {
+    pub fn new(
+        aggregate: Arc<DenseAggregate>,
+        room: Room,
+        memory: MemoryReservation,
+    ) -> Result<Self> {
+        let code_type = |key: &DataType| match key {
+            DataType::Boolean => DataType::UInt8,
+            label if *label == label_type() => DataType::UInt32,
+            other => other.clone(),
+        };
+        let mut group_bytes = 1;
+        for state in &aggregate.states {
+            const SAMPLE: usize = 8;
+            let mut state = state.empty()?;
+            state.resize(SAMPLE);
+            group_bytes += state.size() / SAMPLE;
+        }
+        let keys = aggregate.key_types.len();
+        Ok(Self {
+            coders: (0..keys).map(|_| LabelCoder::default()).collect(),
+            code_types: aggregate.key_types.iter().map(code_type).collect(),
+            index: GroupIndex::empty(keys),
+            extents: vec![Extent::default(); keys],
+            states: aggregate
+                .states
+                .iter()
+                .map(|state| state.empty())
+                .collect::<Result<_>>()?,
+            is_occupied: Vec::new(),
+            occupied: 0,
+            found: Vec::new(),
+            group_bytes,
+            room,
+            memory,
+            aggregate,
+        })
+    }
+
+    pub fn update(&mut self, mut rows: Rows) -> Result<()> {
+        rows.keys = self.encode(&rows.keys)?;
+        self.fit(&rows.keys)?;
+        // Only a direct index has a group ready for a row that is then left out.
+        if !matches!(self.index, GroupIndex::Direct(_)) || rows.mask.as_ref().is_some_and(is_sparse)
+        {
+            rows.compact()?;
+        }
+        let mask_of = |own: Option<usize>| {
+            let own = own.map(|position| passing(rows.values[position].as_boolean()));
+            own.into_iter()
+                .chain(rows.mask.clone())
+                .reduce(|own, shared| &own & &shared)
+                .map(|mask| BooleanArray::new(mask, None))
+        };
+        let masks: Vec<Option<BooleanArray>> = self
+            .aggregate
+            .states
+            .iter()
+            .map(|state| mask_of(state.filter))
+            .collect();
+        let is_tracking = self.is_tracking();
+        for start in (0..rows.count).step_by(CHUNK_ROWS) {
+            let length = CHUNK_ROWS.min(rows.count - start);
+            self.index
+                .find(&rows.keys, start..start + length, &mut self.found)?;
+            if is_tracking {
+                self.occupy(rows.mask.as_ref().map(|mask| mask.slice(start, length)));
+            }
+            for ((state, shared), mask) in self
+                .states
+                .iter_mut()
+                .zip(&self.aggregate.states)
+                .zip(&masks)
+            {
+                let inputs: Vec<ArrayRef> = shared
+                    .inputs
+                    .iter()
+                    .map(|&input| rows.values[input].slice(start, length))
+                    .collect();
+                let mask = mask.as_ref().map(|mask| mask.slice(start, length));
+                state.update_batch(&inputs, &self.found, mask.as_ref(), self.index.groups())?;
+            }
+        }
+        if is_tracking {
+            self.occupied = self
+                .is_occupied
+                .chunks(128)
+                .map(|cells| cells.iter().map(|&cell| u8::from(cell)).sum::<u8>() as usize)
+                .sum();
+        }
+        self.account()
+    }
+
+    /// Once every possible group has had a row, no row can change which are occupied.
+    fn is_tracking(&self) -> bool {
+        matches!(self.index, GroupIndex::Direct(_)) && self.occupied < cells(&self.extents)
+    }
+
+    fn occupy(&mut self, mask: Option<BooleanBuffer>) {
+        self.is_occupied.resize(self.index.groups(), false);
+        let (cells, found) = (self.is_occupied.as_mut_slice(), self.found.as_slice());
+        match mask {
+            None => found.iter().for_each(|&cell| cells[cell] = true),
+            Some(mask) => mask.set_indices().for_each(|row| cells[found[row]] = true),
+        }
+    }
+
+    fn account(&self) -> Result<()> {
+        let states: usize = self.states.iter().map(Summaries::size).sum();
+        let labels: usize = self.coders.iter().map(LabelCoder::size).sum();
+        self.memory
+            .try_resize(states + labels + self.index.size() + self.is_occupied.len())
+    }
+
+    fn encode(&mut self, keys: &[ArrayRef]) -> Result<Vec<ArrayRef>> {
+        let encode =
+            |((key, coder), code_type): ((&ArrayRef, &mut LabelCoder), &DataType)| match key
+                .data_type()
+            {
+                same if same == code_type => Ok(key.clone()),
+                DataType::Dictionary(..) => Ok(Arc::new(coder.encode(key)) as ArrayRef),
+                _ => Ok(cast(key, code_type)?),
+            };
+        keys.iter()
+            .zip(&mut self.coders)
+            .zip(&self.code_types)
+            .map(encode)
+            .collect()
+    }
+
+    fn decode(&self, codes: Vec<ArrayRef>) -> Result<Vec<ArrayRef>> {
+        let decode =
+            |((codes, coder), key_type): ((ArrayRef, &LabelCoder), &DataType)| match key_type {
+                same if same == codes.data_type() => Ok(codes),
+                DataType::Dictionary(..) => coder.decode(codes.as_primitive().clone()),
+                _ => Ok(cast(&codes, key_type)?),
+            };
+        codes
+            .into_iter()
+            .zip(&self.coders)
+            .zip(&self.aggregate.key_types)
+            .map(decode)
+            .collect()
+    }
+
+    /// Moves the groups into a larger index if these codes need one.
+    fn fit(&mut self, codes: &[ArrayRef]) -> Result<()> {
+        if matches!(self.index, GroupIndex::Hashed(_)) {
+            return Ok(());
+        }
+        let extent = |((codes, coder), known): ((&ArrayRef, &LabelCoder), &Extent)| {
+            let own = if coder.is_empty() {
+                Extent::of(codes, *known)?
+            } else {
+                Extent::of_codes(codes, coder.len())
+            };
+            Some(known.union(own))
+        };
+        let needed: Option<Vec<Extent>> = codes
+            .iter()
+            .zip(&self.coders)
+            .zip(&self.extents)
+            .map(extent)
+            .collect();
+        if let Some(larger) =
+            self.index
+                .outgrown(needed.as_deref(), codes, self.room, self.group_bytes)?
+        {
+            let saved = self.take_groups(larger)?;
+            self.add_saved(saved)?;
+        }
+        self.extents = needed.unwrap_or_default();
+        Ok(())
+    }
+
+    /// The codes of the groups that had rows, and which of all the groups those are, if not all.
+    fn take_codes(&mut self, next: GroupIndex) -> Result<(Vec<ArrayRef>, Option<BooleanArray>)> {
+        let index = std::mem::replace(&mut self.index, next);
+        let groups = index.groups();
+        self.states
+            .iter_mut()
+            .for_each(|state| state.resize(groups));
+        let mut is_occupied = std::mem::take(&mut self.is_occupied);
+        self.occupied = 0;
+        // Without keys there is one group, even of no rows.
+        is_occupied.resize(
+            if matches!(index, GroupIndex::Direct(_)) {
+                groups
+            } else {
+                0
+            },
+            self.code_types.is_empty(),
+        );
+        let occupied = BooleanBuffer::collect_bool(is_occupied.len(), |cell| is_occupied[cell]);
+        let codes = index.into_keys(&self.code_types, occupied.set_indices())?;
+        Ok((
+            codes,
+            (occupied.count_set_bits() < occupied.len()).then(|| BooleanArray::new(occupied, None)),
+        ))
+    }
+
+    fn take_groups(&mut self, next: GroupIndex) -> Result<Saved> {
+        let (keys, occupied) = self.take_codes(next)?;
+        let states = self
+            .states
+            .iter_mut()
+            .map(|state| select(state.state(EmitTo::All)?, occupied.as_ref()));
+        let states = states.collect::<Result<_>>()?;
+        Ok(Saved {
+            groups: keys.first().map_or(1, |key| key.len()),
+            keys,
+            states,
+            memory: self.memory.take(),
+        })
+    }
+
+    fn add_saved(&mut self, saved: Saved) -> Result<()> {
+        if saved.groups > 0 {
+            self.index
+                .find(&saved.keys, 0..saved.groups, &mut self.found)?;
+            if matches!(self.index, GroupIndex::Direct(_)) {
+                self.occupy(None);
+            }
+            for (state, saved) in self.states.iter_mut().zip(&saved.states) {
+                state.merge_batch(saved, &self.found, self.index.groups())?;
+            }
+        }
+        drop(saved.memory);
+        self.account()
+    }
+
+    /// Empties the table, for another to [`Self::merge`].
+    pub fn save(&mut self) -> Result<Saved> {
+        let saved = self.take_groups(GroupIndex::empty(self.code_types.len()))?;
+        self.extents = vec![Extent::default(); self.code_types.len()];
+        Ok(Saved {
+            keys: self.decode(saved.keys)?,
+            ..saved
+        })
+    }
+
+    pub fn merge(&mut self, saved: Saved) -> Result<()> {
+        if saved.groups == 0 {
+            return Ok(());
+        }
+        let keys = self.encode(&saved.keys)?;
+        self.fit(&keys)?;
+        self.add_saved(Saved { keys, ..saved })
+    }
+
+    /// The keys, and the readings of each state.
+    pub fn finish(mut self) -> Result<(Vec<ArrayRef>, Vec<Vec<ArrayRef>>)> {
+        let (codes, occupied) = self.take_codes(GroupIndex::empty(0))?;
+        let keys = self.decode(codes)?;
+        let figures = self
+            .states
+            .into_iter()
+            .map(|state| select(state.finish()?, occupied.as_ref()));
+        Ok((keys, figures.collect::<Result<_>>()?))
+    }
+}
+
+fn select(columns: Vec<ArrayRef>, occupied: Option<&BooleanArray>) -> Result<Vec<ArrayRef>> {
+    match occupied {
+        None => Ok(columns),
+        Some(occupied) => columns
+            .iter()
+            .map(|column| Ok(filter(column, occupied)?))
+            .collect(),
+    }
+}

@@ -1,0 +1,11 @@
+//! Runs plans: the session, its memory pool, and the physical operators that make it fast.
+
+mod dense;
+mod in_order;
+mod on_dictionary;
+mod operator;
+mod rules;
+mod runner;
+mod top_rows;
+
+pub(crate) use runner::Runner;

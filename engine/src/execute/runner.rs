@@ -1,0 +1,133 @@
+use std::sync::Arc;
+
+use datafusion::error::DataFusionError;
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryPool, MemoryReservation};
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::execution::{SendableRecordBatchStream, SessionState, SessionStateBuilder};
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::optimizer::push_down_filter::PushDownFilter;
+use datafusion::optimizer::push_down_limit::PushDownLimit;
+use datafusion::physical_optimizer::ensure_coop::EnsureCooperative;
+use datafusion::physical_optimizer::ensure_requirements::EnsureRequirements;
+use datafusion::physical_optimizer::limit_pushdown::LimitPushdown;
+use datafusion::physical_optimizer::output_requirements::OutputRequirements;
+use datafusion::physical_optimizer::sanity_checker::SanityCheckPlan;
+use datafusion::physical_plan::execute_stream;
+use datafusion::prelude::SessionConfig;
+use futures::TryStreamExt;
+use pulse_diagnostics::{Diagnostic, Result};
+use pulse_table_providers::own_bytes;
+
+use super::rules::PulseOperators;
+use crate::limits::{Limit, Limits};
+use crate::plan::Stage;
+
+/// Runs logical plans under the memory pool.
+pub(crate) struct Runner {
+    fast: SessionState,
+    spilling: SessionState,
+    limits: Limits,
+}
+
+impl Runner {
+    pub fn new(pool: Arc<dyn MemoryPool>, partitions: usize, limits: Limits) -> Result<Self> {
+        let runtime = RuntimeEnvBuilder::new()
+            .with_memory_pool(pool)
+            .build_arc()
+            .map_err(Diagnostic::recover)?;
+        let session = |aggregates: bool, batch_size: usize| {
+            let mut config = SessionConfig::new()
+                .with_target_partitions(partitions)
+                .with_batch_size(batch_size)
+                .with_round_robin_repartition(false)
+                .with_repartition_file_scans(false);
+            config.options_mut().optimizer.max_passes = 1;
+            // DataFusion's two planners disagree on whether `IS NOT TRUE` can be null.
+            config
+                .options_mut()
+                .execution
+                .skip_physical_aggregate_schema_check = true;
+            // Our builders read only the columns they need and have nothing to simplify, so the
+            // other stock rules would only add to the time of a small request.
+            SessionStateBuilder::new()
+                .with_config(config)
+                .with_runtime_env(runtime.clone())
+                .with_optimizer_rules(vec![
+                    Arc::new(PushDownLimit::new()),
+                    Arc::new(PushDownFilter::new()),
+                ])
+                .with_physical_optimizer_rules(vec![
+                    Arc::new(PulseOperators { aggregates }),
+                    Arc::new(OutputRequirements::new_add_mode()),
+                    Arc::new(EnsureRequirements::new()),
+                    Arc::new(OutputRequirements::new_remove_mode()),
+                    Arc::new(LimitPushdown::new()),
+                    Arc::new(EnsureCooperative::new()),
+                    Arc::new(SanityCheckPlan::new()),
+                ])
+                .build()
+        };
+        Ok(Self {
+            fast: session(true, 1 << 16),
+            spilling: session(false, 1 << 13),
+            limits,
+        })
+    }
+
+    pub fn reserve(&self, consumer: &str) -> MemoryReservation {
+        MemoryConsumer::new(consumer).register(&self.fast.runtime_env().memory_pool)
+    }
+
+    /// Runs a stage, and leaves its rows in it for later stages and for the response.
+    pub async fn run(&self, stage: &Stage) -> Result<()> {
+        let outcome = match self.collect(&self.fast, stage).await {
+            Err(error) if is_out_of_memory(&error) => self.collect(&self.spilling, stage).await,
+            outcome => outcome,
+        };
+        outcome.map_err(|error| self.explain(error))
+    }
+
+    async fn collect(
+        &self,
+        session: &SessionState,
+        stage: &Stage,
+    ) -> datafusion::error::Result<()> {
+        let memory = self.reserve("results");
+        let (mut batches, mut rows) = (Vec::new(), 0);
+        let mut stream = start(session, &stage.plan).await?;
+        while let Some(batch) = stream.try_next().await? {
+            rows += batch.num_rows();
+            if stage.holds_groups {
+                self.limits
+                    .check(Limit::Groups, rows as u64)
+                    .map_err(pulse_operators::function::raise)?;
+            }
+            memory.try_grow(batch.columns().iter().map(|column| own_bytes(column)).sum())?;
+            batches.push(batch);
+        }
+        stage.result.fill(batches, memory);
+        Ok(())
+    }
+
+    pub fn explain(&self, error: DataFusionError) -> Diagnostic {
+        if is_out_of_memory(&error) {
+            self.limits.exceeded(Limit::Memory, None)
+        } else {
+            Diagnostic::recover(error)
+        }
+    }
+}
+
+async fn start(
+    session: &SessionState,
+    plan: &LogicalPlan,
+) -> datafusion::error::Result<SendableRecordBatchStream> {
+    execute_stream(
+        session.create_physical_plan(plan).await?,
+        session.task_ctx(),
+    )
+}
+
+fn is_out_of_memory(error: &DataFusionError) -> bool {
+    matches!(error.find_root(), DataFusionError::ResourcesExhausted(_))
+}

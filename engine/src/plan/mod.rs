@@ -1,0 +1,14 @@
+//! From a request to a program of DataFusion logical plans. Predict stops here.
+
+mod analysis;
+mod pipeline;
+mod process;
+mod program;
+mod resolve;
+mod stage;
+
+pub(crate) use analysis::{Analysis, Style};
+pub(crate) use process::plan_process;
+pub(crate) use program::{Output, Program, Role};
+pub(crate) use resolve::{Context, resolve};
+pub(crate) use stage::Stage;

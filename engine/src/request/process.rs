@@ -1,0 +1,76 @@
+use pulse_operators::aggregate::AGGREGATORS;
+use pulse_operators::filter::FILTERS;
+use pulse_operators::group::GROUPERS;
+use pulse_operators::{Slot, SortKey, WeightSpec};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::{CohortName, Return, arguments};
+
+/// One question about one cohort.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Request {
+    /// A name that the response repeats.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+    /// The data to read, as `{"filename": "sales.pulse"}`.
+    pub cohort: CohortName,
+    /// Conditions that a record must all meet.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "filters")]
+    pub filterers: Vec<Slot>,
+    /// One row for each combination of keys. A key's column is named after its field.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "groups")]
+    pub groups: Vec<Slot>,
+    /// One column each, named `label` or else `<type>_<field>`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "aggregations")]
+    pub aggregations: Vec<Slot>,
+    /// Orders the rows by output columns. Nulls come last.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sort: Vec<SortKey>,
+    /// The most rows to return, after `sort`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limit: Option<u64>,
+    /// Rows to skip, after `sort`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub offset: Option<u64>,
+    /// The weight of every slot that does not set its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub weight: Option<WeightSpec>,
+    /// The IANA zone that datetimes are read in. The default is UTC.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time_zone: Option<String>,
+    /// A category that holds each record's zone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time_zone_field: Option<String>,
+    /// Constants that formulas read as `params.name`.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub params: Map<String, Value>,
+    /// Which parts of the response to send, and to how many digits.
+    #[serde(rename = "return", skip_serializing_if = "Option::is_none")]
+    pub shape: Option<Return>,
+    /// Leaves `components` out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub disable_components: Option<bool>,
+}
+
+arguments!(Request, unsupported: [
+    "attributes", "chain", "composed", "crosstab", "facet", "features", "joins", "labels", "matrices", "models",
+    "multiplicity", "output", "outputs", "overlays", "populations", "post_tests", "regressions", "tests", "union",
+    "union_source_field", "vectors", "windows",
+]);
+
+fn filters(_: &mut SchemaGenerator) -> Schema {
+    FILTERS.schema()
+}
+
+fn groups(_: &mut SchemaGenerator) -> Schema {
+    GROUPERS.schema()
+}
+
+fn aggregations(_: &mut SchemaGenerator) -> Schema {
+    AGGREGATORS.schema()
+}

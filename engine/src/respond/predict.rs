@@ -1,0 +1,102 @@
+//! What a request would do, read off its analysis alone.
+
+use pulse_diagnostics::{Diagnostic, Result};
+use pulse_operators::Slot;
+use serde_json::{Value, json};
+
+use super::inspect::shards;
+use crate::plan::Analysis;
+use crate::{Envelope, Limit, Limits};
+
+/// `written` is the request before its defaults.
+pub(crate) fn predict(written: Value, analysis: Analysis, limits: &Limits) -> Result<Envelope> {
+    let Analysis {
+        request,
+        cohort,
+        shape,
+        errors,
+        warnings,
+        report,
+        ..
+    } = analysis;
+    let fields = &cohort.fields.fields;
+    let slots = |slots: &[Slot]| -> Vec<Slot> {
+        let outline = |slot: &Slot| Slot {
+            operator: slot.operator.clone(),
+            field: slot.field.clone(),
+            label: slot.label.clone(),
+            ..Slot::default()
+        };
+        slots.iter().map(outline).collect()
+    };
+    let mut data = json!({
+        "valid": errors.is_empty(),
+        "request": written,
+        "schema_info": {"field_count": fields.len(), "fields": fields.iter().map(|field| &field.name).collect::<Vec<_>>()},
+        "record_count": cohort.cohort.record_count(),
+        "shards": shards(&cohort.cohort),
+        "streamable": report.holds_records.is_empty(),
+        "suggestions": errors.iter().filter_map(suggestion).collect::<Value>(),
+        "defaults_applied": report.defaults,
+        "aggregations": slots(&request.aggregations),
+        "groups": slots(&request.groups),
+        "filterers": slots(&request.filterers),
+        "overlays_applied": [],
+        "overlays_schema_divergence": [],
+        "overlay_cost": {},
+        "time_zones": report.time_zones,
+    });
+    let names_a_weight = report.weights.iter().any(|entry| entry["source"] != "none");
+    let optional = [
+        (
+            "streamable_reasons",
+            (!report.holds_records.is_empty()).then(|| json!(report.holds_records)),
+        ),
+        ("weights", names_a_weight.then(|| json!(report.weights))),
+        ("return", shape.describe()),
+    ];
+    for (key, part) in optional {
+        part.into_iter().for_each(|part| data[key] = part);
+    }
+    let write = |data: &Value| {
+        Envelope::new(data, warnings.clone()).map(|envelope| envelope.with_errors(errors.clone()))
+    };
+    let is_too_long =
+        |envelope: &Envelope| limits.check(Limit::ResponseBytes, envelope.to_json().len() as u64);
+    let mut envelope = write(&data)?;
+    // A wide cohort's names must not crowd out the verdict; inspect lists them.
+    if is_too_long(&envelope).is_err() {
+        data["schema_info"] = json!({"field_count": fields.len()});
+        envelope = write(&data)?;
+    }
+    is_too_long(&envelope).map(|()| envelope)
+}
+
+/// An error's own suggestions, with its path spelt as `["Groups", "0", "Field"]`.
+fn suggestion(error: &Diagnostic) -> Option<Value> {
+    let proposed = error
+        .details
+        .get("suggestions")?
+        .as_array()
+        .filter(|proposed| !proposed.is_empty())?;
+    let parts = error
+        .details
+        .get("path")?
+        .as_str()?
+        .split(['.', '[', ']'])
+        .filter(|part| !part.is_empty());
+    let capitalise = |word: &str| {
+        word.chars()
+            .take(1)
+            .flat_map(char::to_uppercase)
+            .chain(word.chars().skip(1))
+            .collect::<String>()
+    };
+    let path: Vec<String> = parts
+        .map(|part| part.split('_').map(capitalise).collect())
+        .collect();
+    let confidence = if proposed.len() == 1 { 0.9 } else { 0.6 };
+    Some(
+        json!({"path": path, "reason": error.message, "proposed": proposed, "confidence": confidence}),
+    )
+}

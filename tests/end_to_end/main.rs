@@ -1,0 +1,17 @@
+//! Tests of the `pulse` binary, as its users run it.
+
+mod server;
+
+use pulse_tests::Workspace;
+
+fn workspace() -> Workspace {
+    Workspace::new(env!("CARGO_BIN_EXE_pulse"))
+}
+
+/// A workspace whose `data.pulse` holds this CSV text.
+#[track_caller]
+fn cohort(csv: &str) -> Workspace {
+    let workspace = workspace();
+    workspace.import(csv, &[]);
+    workspace
+}
