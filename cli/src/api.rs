@@ -19,6 +19,12 @@ pub enum Command {
         /// Leave the working behind each figure out of the JSON
         #[arg(long)]
         no_components: bool,
+        /// Write every row to this file, in the format that its extension names
+        #[arg(short, long, value_name = "FILE")]
+        out: Option<String>,
+        /// Replace the file if it exists
+        #[arg(long, requires = "out")]
+        overwrite: bool,
     },
     /// Check a request without reading any record
     Predict(RequestFlags),
@@ -92,7 +98,20 @@ impl Command {
         Ok(match self {
             Self::Process {
                 request,
+                out: Some(out),
+                overwrite,
+                ..
+            } => {
+                let arguments = json!({"request": read_json(&request.request)?, "out": out, "overwrite": overwrite});
+                Answer::new(
+                    engine.export_result(arguments, request.options()).await,
+                    crate::export::exported,
+                )
+            }
+            Self::Process {
+                request,
                 no_components,
+                ..
             } => {
                 // A table has no place for components, so they are not computed for one.
                 let options = CallOptions {

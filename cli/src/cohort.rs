@@ -20,27 +20,42 @@ pub enum Command {
         #[arg(long)]
         full_dict: bool,
     },
+    /// List the cohorts and tables under the data directory
+    List {
+        /// List only the paths that start with this
+        prefix: Option<String>,
+    },
 }
 
 impl Command {
     pub async fn run(self, global: &Global) -> Result<Answer, Diagnostic> {
-        let Self::Inspect {
-            cohort,
-            input,
-            full_dict,
-        } = self;
-        let arguments = json!({"path": input.or(cohort), "full_dict": full_dict});
-        Ok(Answer::new(
-            global.engine()?.inspect(arguments).await,
-            |data, _| {
-                format!(
-                    "{}\n{} records, {} fields",
-                    field_table(&data["fields"]),
-                    data["record_count"],
-                    data["field_count"]
-                )
-            },
-        ))
+        let engine = global.engine()?;
+        Ok(match self {
+            Self::Inspect {
+                cohort,
+                input,
+                full_dict,
+            } => {
+                let arguments = json!({"path": input.or(cohort), "full_dict": full_dict});
+                Answer::new(engine.inspect(arguments).await, |data, _| {
+                    format!(
+                        "{}\n{} records, {} fields",
+                        field_table(&data["fields"]),
+                        data["record_count"],
+                        data["field_count"]
+                    )
+                })
+            }
+            Self::List { prefix } => Answer::new(
+                engine.list_cohorts(json!({"prefix": prefix})).await,
+                |data, _| {
+                    table(
+                        &["path", "format", "bytes"].map(String::from),
+                        &data["cohorts"],
+                    )
+                },
+            ),
+        })
     }
 }
 

@@ -2,9 +2,13 @@
 
 mod api;
 mod cohort;
+mod convert;
+mod export;
 mod import;
 mod print;
+mod progress;
 mod serve;
+mod table_flags;
 
 use std::num::NonZero;
 use std::path::PathBuf;
@@ -57,7 +61,13 @@ enum Command {
     #[command(subcommand)]
     Cohort(cohort::Command),
     /// Turn a table into a cohort
-    Import(import::Command),
+    #[command(subcommand)]
+    Import(Box<import::Command>),
+    /// Turn a cohort into a table
+    #[command(subcommand)]
+    Export(Box<export::Command>),
+    /// Turn a table into one of another format
+    Convert(Box<convert::Command>),
     /// Serve MCP on standard input and output
     Mcp(serve::Command),
 }
@@ -65,7 +75,18 @@ enum Command {
 impl Global {
     /// An engine for one command.
     fn engine(&self) -> Result<Engine, Diagnostic> {
-        let root = DataRoot::unconfined(self.data_dir.clone().unwrap_or_else(|| ".".into()));
+        self.engine_at(self.data_dir.clone())
+    }
+
+    /// The data directory of the server, and so of managed imports.
+    fn served_dir(&self) -> Option<PathBuf> {
+        let from_environment =
+            std::env::var_os("PULSE_DATA_DIR").filter(|folder| !folder.is_empty());
+        self.data_dir.clone().or(from_environment.map(Into::into))
+    }
+
+    fn engine_at(&self, folder: Option<PathBuf>) -> Result<Engine, Diagnostic> {
+        let root = DataRoot::unconfined(folder.unwrap_or_else(|| ".".into()));
         let limits = Limits::default().with(&self.limit);
         Engine::new(EngineOptions {
             limits,
@@ -81,6 +102,8 @@ async fn answer(command: Command, global: &Global) -> Result<Option<Answer>, Dia
         Command::Api(command) => command.run(global).await?,
         Command::Cohort(command) => command.run(global).await?,
         Command::Import(command) => command.run(global).await?,
+        Command::Export(command) => command.run(global).await?,
+        Command::Convert(command) => command.run(global).await?,
         Command::Mcp(command) => return command.run(global).await.map(|()| None),
     }))
 }
@@ -92,7 +115,7 @@ async fn main() -> ExitCode {
     } = Cli::parse();
     // A server's standard output is for its client alone.
     let is_json = global.json && !matches!(command, Command::Mcp(_));
-    let answer = answer(command, &global)
+    let answer = progress::with_bar(answer(command, &global))
         .await
         .unwrap_or_else(|fault| Some(Answer::failure(fault)));
     answer.map_or(ExitCode::SUCCESS, |answer| answer.print(is_json))

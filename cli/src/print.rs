@@ -68,7 +68,7 @@ impl Answer {
 }
 
 /// Data must not be able to move the cursor or recolour the terminal.
-fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     let spell = |character: char| {
         if character.is_control() {
             character.escape_debug().to_string()

@@ -1,22 +1,25 @@
+mod export;
+mod tables;
+
 use std::num::NonZero;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use datafusion::common::runtime::SpawnedTask;
 use pulse_diagnostics::{Diagnostic, Result};
-use pulse_foreign::{Format, ImportOptions};
 use pulse_table_providers::{CacheFirstPool, ColumnCache, DataRoot, OpenCohort};
 use serde_json::{Value, json};
 use tokio::runtime::{Builder, Runtime};
 
+use crate::call::Call;
+use crate::cohorts::{Cohorts, ImportSettings, Notes};
 use crate::execute::Runner;
 use crate::plan::{Analysis, Context, plan_process, resolve};
 use crate::request::{
     Arguments, InspectArguments, Preset, Request, SampleArguments, SampleRequest,
 };
 use crate::respond::{self, Form, Response};
-use crate::{Envelope, Limit, Limits, cohorts};
+use crate::{Envelope, Limit, Limits};
 
 /// DataFusion walks plans recursively. The pages are touched only if they are needed.
 const STACK_BYTES: usize = 64 << 20;
@@ -31,6 +34,7 @@ pub struct EngineOptions {
     pub default_preset: Preset,
     /// The default is one for each core.
     pub threads: Option<NonZero<usize>>,
+    pub imports: ImportSettings,
 }
 
 impl EngineOptions {
@@ -41,6 +45,7 @@ impl EngineOptions {
             caches_columns: true,
             default_preset: Preset::Full,
             threads: None,
+            imports: ImportSettings::from_environment(),
         }
     }
 }
@@ -68,6 +73,7 @@ struct Shared {
     options: EngineOptions,
     cache: Arc<ColumnCache>,
     runner: Runner,
+    cohorts: Arc<Cohorts>,
 }
 
 impl Engine {
@@ -94,6 +100,12 @@ impl Engine {
         );
         let shared = Shared {
             cache: pool.cache().clone(),
+            cohorts: Arc::new(Cohorts::new(
+                options.root.clone(),
+                options.imports.clone(),
+                options.limits,
+                pool.cache().clone(),
+            )),
             runner: Runner::new(Arc::new(pool), threads, options.limits)?,
             options,
         };
@@ -168,21 +180,8 @@ impl Engine {
     pub async fn inspect(&self, arguments: Value) -> Envelope {
         self.call(CallOptions::default(), |shared| async move {
             let arguments = InspectArguments::decode(arguments)?;
-            let (open, notes) = shared.open(&arguments.path).await?;
-            respond::inspect(&open.cohort, &arguments, notes, &shared.options.limits)
-        })
-        .await
-    }
-
-    pub async fn import(
-        &self,
-        source: String,
-        format: Format,
-        target: PathBuf,
-        options: ImportOptions,
-    ) -> Envelope {
-        self.call(CallOptions::default(), |shared| async move {
-            cohorts::import(&shared.options.root, &source, format, &target, &options)
+            let (open, notes) = shared.cohorts.open(&arguments.path, Notes::Always).await?;
+            respond::inspect(&open, &arguments, notes, &shared.options.limits)
         })
         .await
     }
@@ -196,9 +195,10 @@ impl Engine {
         Work: Future<Output = Result<Envelope>> + Send + 'static,
     {
         let limits = &self.shared.options.limits;
+        let context = Call::begin();
         let task = {
             let _on_query_threads = self.runtime.as_ref().map(Runtime::enter);
-            SpawnedTask::spawn(work(self.shared.clone()))
+            SpawnedTask::spawn(context.clone().scope(work(self.shared.clone())))
         };
         // Timed here, where no query can keep the timer from firing.
         let finished = match limits.get(Limit::Timeout) {
@@ -208,9 +208,9 @@ impl Engine {
             None => Some(task.await),
         };
         match finished {
-            None => limits.exceeded(Limit::Timeout, None).into(),
+            None => context.failure(limits.exceeded(Limit::Timeout, None)),
             Some(Err(panic)) => Diagnostic::internal(panic).into(),
-            Some(Ok(Err(fault))) => fault.into(),
+            Some(Ok(Err(fault))) => context.failure(fault),
             Some(Ok(Ok(envelope))) if call.strict && !envelope.warnings.is_empty() => {
                 Envelope::failure(envelope.warnings)
             }
@@ -232,21 +232,21 @@ impl Drop for Engine {
 impl Shared {
     /// The cohort, and whatever its caller should be told about how it was read.
     async fn open(&self, name: &str) -> Result<(Arc<OpenCohort>, Vec<Diagnostic>)> {
-        Ok((
-            OpenCohort::local(&self.options.root, name, &self.cache)?,
-            Vec::new(),
-        ))
+        self.cohorts.open(name, Notes::OnFirstUse).await
     }
 
-    async fn analyse(&self, request: Request, call: CallOptions) -> Result<Analysis> {
-        let (cohort, notes) = self.open(&request.cohort.path()).await?;
-        let context = Context {
+    fn context(&self, call: CallOptions) -> Context {
+        Context {
             cache: self.cache.clone(),
             default_preset: self.options.default_preset,
             applies_defaults: !call.no_defaults,
             disables_components: call.no_components,
-        };
-        let mut analysis = resolve(request, cohort, &context)?;
+        }
+    }
+
+    async fn analyse(&self, request: Request, call: CallOptions) -> Result<Analysis> {
+        let (cohort, notes) = self.open(&request.cohort.path()).await?;
+        let mut analysis = resolve(request, cohort, &self.context(call))?;
         analysis.warnings.splice(0..0, notes);
         Ok(analysis)
     }

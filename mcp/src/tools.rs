@@ -3,7 +3,8 @@
 use std::pin::Pin;
 
 use pulse_engine::{
-    Arguments, CallOptions, Engine, Envelope, InspectArguments, Request, SampleArguments,
+    Arguments, CallOptions, CohortsArguments, DropArguments, Engine, Envelope, ExportArguments,
+    ImportArguments, ImportsListArguments, InspectArguments, Request, SampleArguments,
 };
 use serde_json::Value;
 
@@ -16,7 +17,46 @@ pub(crate) struct Tool {
     pub call: for<'a> fn(&'a Engine, Value) -> Answer<'a>,
 }
 
+/// The tools that may replace or remove a file under the data directory.
+pub(crate) const WRITING_TOOLS: &[Tool] = &[
+    Tool {
+        name: "pulse_import",
+        description: "Imports a table with options (a sheet, a date order, a charset, forced types) and gives the \
+            `path` of its cohort. A table that needs none needs no import: name it as the cohort. The import is \
+            removed when it has not been used for `ttl`.",
+        schema: ImportArguments::schema,
+        call: |engine, arguments| Box::pin(engine.import_managed(arguments)),
+    },
+    Tool {
+        name: "pulse_drop",
+        description: "Removes a managed import. Its source is not touched.",
+        schema: DropArguments::schema,
+        call: |engine, arguments| Box::pin(engine.drop_import(arguments)),
+    },
+    Tool {
+        name: "pulse_export",
+        description: "Writes every row of a pulse_process request to a file under the data directory, however many \
+            there are. Example: {\"request\":{\"cohort\":{\"filename\":\"sales.pulse\"}},\"out\":\"sales.xlsx\"}.",
+        schema: ExportArguments::schema,
+        call: |engine, arguments| Box::pin(engine.export_result(arguments, CallOptions::default())),
+    },
+];
+
+/// The tools that only read.
 pub(crate) const TOOLS: &[Tool] = &[
+    Tool {
+        name: "pulse_cohorts",
+        description: "Lists the cohorts and tables (CSV, JSON, Parquet, Arrow, Excel, SPSS) under the data directory. \
+            Each `path` can be named as a cohort as it is.",
+        schema: CohortsArguments::schema,
+        call: |engine, arguments| Box::pin(engine.list_cohorts(arguments)),
+    },
+    Tool {
+        name: "pulse_imports_list",
+        description: "Lists the managed imports, with how each was read and when it expires.",
+        schema: ImportsListArguments::schema,
+        call: |engine, arguments| Box::pin(engine.list_imports(arguments)),
+    },
     Tool {
         name: "pulse_inspect",
         description: "Lists a cohort's fields with their types and labels, and its record count. It reads no records. \

@@ -7,6 +7,7 @@ mod pruning;
 mod root;
 mod scan;
 mod source;
+mod staged;
 mod table;
 
 pub use block::own_bytes;
@@ -14,5 +15,6 @@ pub use cache::ColumnCache;
 pub use pool::CacheFirstPool;
 pub use root::{DataRoot, LocalFile};
 pub use scan::CohortScanExec;
-pub use source::OpenCohort;
+pub use source::{CohortFile, OpenCohort};
+pub use staged::{Existing, StagedFile};
 pub use table::CohortTable;

@@ -3,8 +3,10 @@ use std::io::{self, ErrorKind};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use cap_std::fs::Dir;
+use cap_std::fs::{Dir, DirEntry};
 use pulse_diagnostics::{Diagnostic, Result, codes};
+
+use crate::{Existing, StagedFile};
 
 /// The directory that names are resolved against.
 #[derive(Clone, Debug)]
@@ -65,6 +67,80 @@ impl DataRoot {
             file,
             path,
         })
+    }
+
+    /// Like [`Self::open`] for a file that need not exist, at the cost of one call if it does not.
+    pub fn find(&self, name: &str) -> Option<LocalFile> {
+        self.base
+            .join(name)
+            .is_file()
+            .then(|| self.open(name).ok())?
+    }
+
+    /// Begins the file `name`, which appears only when it is published.
+    pub fn stage(&self, name: &str, existing: Existing) -> Result<StagedFile> {
+        let path = self.resolve(name)?;
+        let unwritable = |error| Diagnostic::io("write", name, error);
+        let is_regular = path.metadata().map_or(true, |found| found.is_file());
+        let folder = path.parent().filter(|_| is_regular && !name.ends_with('/'));
+        let folder =
+            folder.ok_or_else(|| unwritable(io::Error::other("it is not a regular file")))?;
+        let folder = self.open_folder(folder).map_err(unwritable)?;
+        StagedFile::new(name, folder, path, existing)
+    }
+
+    /// Creates the folder that `name` is in, and any above it.
+    pub fn create_folder_of(&self, name: &str) -> Result<()> {
+        let path = self.resolve(name)?;
+        let folder = path.parent().unwrap_or(&path);
+        let created = match &self.jail {
+            _ if folder.is_dir() => Ok(()),
+            Some(jail) => self
+                .within(folder)
+                .and_then(|folder| jail.create_dir_all(folder)),
+            None => std::fs::create_dir_all(folder),
+        };
+        created.map_err(|error| Diagnostic::io("create the folder of", name, error))
+    }
+
+    /// Removes `name` if it is there. A link is removed itself, never what it leads to.
+    pub fn remove(&self, name: &str) -> Result<()> {
+        let (folder, file) = name.split_at(name.rfind('/').map_or(0, |slash| slash + 1));
+        let folder = self.open_folder(&self.resolve(folder)?);
+        match folder.and_then(|folder| folder.remove_file(file)) {
+            Err(error) if error.kind() != ErrorKind::NotFound => {
+                Err(Diagnostic::io("remove", name, error))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// What a folder holds, in no order; nothing if there is no such folder.
+    pub fn list(&self, folder: &str) -> Result<impl Iterator<Item = DirEntry> + use<>> {
+        let entries = self
+            .open_folder(&self.resolve(folder)?)
+            .and_then(|folder| folder.entries());
+        let entries = match entries {
+            Err(error)
+                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
+            {
+                None
+            }
+            entries => Some(entries.map_err(|error| Diagnostic::io("list", folder, error))?),
+        };
+        Ok(entries.into_iter().flatten().flatten())
+    }
+
+    fn open_folder(&self, path: &Path) -> io::Result<Dir> {
+        match &self.jail {
+            Some(jail) => jail.open_dir(Path::new(".").join(self.within(path)?)),
+            None => Dir::open_ambient_dir(path, cap_std::ambient_authority()),
+        }
+    }
+
+    fn within<'a>(&self, path: &'a Path) -> io::Result<&'a Path> {
+        path.strip_prefix(&self.base)
+            .map_err(|_| ErrorKind::PermissionDenied.into())
     }
 
     /// The real path of `name`, which need not exist. A path outside a confined root is refused

@@ -9,7 +9,7 @@ use datafusion::arrow::datatypes::SchemaRef;
 use object_store::path::Path;
 use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt};
 use pulse_diagnostics::{Diagnostic, Result, codes};
-use pulse_format::{Cohort, ReadAt, Schema};
+use pulse_format::{Cohort, Dictionary, Field, ReadAt, Schema};
 use tokio::runtime::Handle;
 
 use crate::{ColumnCache, DataRoot, LocalFile};
@@ -27,14 +27,25 @@ pub struct OpenCohort {
     /// The fields as requests see them.
     pub fields: Arc<Schema>,
     pub schema: SchemaRef,
+    /// What a sidecar says of the file that the cohort came from.
+    pub suggested_weight: Option<String>,
     pub(crate) identity: Identity,
     /// Reads wait on a network, so they must leave the query threads.
     pub(crate) is_remote: bool,
 }
 
-impl OpenCohort {
+/// A local file that a name led to.
+pub struct CohortFile {
+    /// What messages call it.
+    pub name: String,
+    pub file: LocalFile,
+    /// One shard of an archive.
+    pub anchor: Option<String>,
+}
+
+impl CohortFile {
     /// Opens `name` under `root`. `archive.pulse#shard.pulse` names one shard.
-    pub fn local(root: &DataRoot, name: &str, cache: &ColumnCache) -> Result<Arc<Self>> {
+    pub fn open(root: &DataRoot, name: &str) -> Result<Self> {
         let (name, anchor, file) = match (root.open(name), name.rsplit_once('#')) {
             (Err(missing), Some((archive, shard))) if missing.code == codes::SERVICE_RESOURCE => {
                 (archive, Some(shard), root.open(archive)?)
@@ -51,15 +62,45 @@ impl OpenCohort {
                     .with("journal", format!("{name}.append")),
             );
         }
-        let location = format!("{}\0{}", file.path.display(), anchor.unwrap_or_default());
+        Ok(Self {
+            name: name.into(),
+            file,
+            anchor: anchor.map(Into::into),
+        })
+    }
+}
+
+impl OpenCohort {
+    /// Unless the cache has this version of the file and of its `sidecar`, the schema is read and
+    /// `annotate` adds what the sidecar says.
+    pub fn local(
+        CohortFile { name, file, anchor }: CohortFile,
+        sidecar: Option<&LocalFile>,
+        cache: &ColumnCache,
+        annotate: impl FnOnce(&mut Self, &LocalFile),
+    ) -> Result<Arc<Self>> {
+        let anchor = anchor.as_deref();
         let identity = Identity {
-            location,
-            version: file.version(),
+            location: format!("{}\0{}", file.path.display(), anchor.unwrap_or_default()),
+            version: file.version() + &sidecar.map(LocalFile::version).unwrap_or_default(),
         };
         cache.cohort(&identity, || {
-            Self::read(Arc::new(PinnedFile(file)), anchor, identity.clone(), false)
-                .map_err(|fault| fault.at(name))
+            let file = Arc::new(PinnedFile(file));
+            let open = Self::read(file.clone(), anchor, identity.clone(), false);
+            let mut open = open.map_err(|fault| fault.at(name))?;
+            annotate(&mut open, &file.0);
+            Ok(open)
         })
+    }
+
+    /// Shows the labels that `relabel` gives for a field, in place of its own.
+    pub fn relabel(&mut self, relabel: impl Fn(&Field) -> Option<Dictionary>) {
+        for (position, field) in self.fields.fields.iter().enumerate() {
+            if let Some(labels) = relabel(field) {
+                self.cohort.relabel(position, labels);
+            }
+        }
+        self.fields = Arc::new(self.cohort.schema().clone());
     }
 
     /// Opens an object with one `HEAD` and ranged reads of its schema.
@@ -107,6 +148,7 @@ impl OpenCohort {
             schema: Arc::new(fields.to_arrow()),
             fields,
             cohort,
+            suggested_weight: None,
             identity,
             is_remote,
         })
@@ -136,6 +178,16 @@ impl LocalFile {
         };
         version
     }
+
+    /// Fails if the file was written to since it was opened.
+    pub fn check_unchanged(&self) -> io::Result<()> {
+        if stamp(&self.file.metadata()?) == stamp(&self.metadata) {
+            return Ok(());
+        }
+        Err(io::Error::other(
+            "it changed while it was being read; send the request again",
+        ))
+    }
 }
 
 fn stamp(metadata: &Metadata) -> (u64, Option<SystemTime>) {
@@ -152,11 +204,7 @@ impl ReadAt for PinnedFile {
 
     fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
         let read = self.0.file.read_exact_at(buffer, offset);
-        if stamp(&self.0.file.metadata()?) != stamp(&self.0.metadata) {
-            return Err(io::Error::other(
-                "it changed while it was being read; send the request again",
-            ));
-        }
+        self.0.check_unchanged()?;
         read
     }
 }

@@ -73,7 +73,9 @@ def expect(found: object, expected: object) -> None:
 
 
 def by_column(rows: list[dict[str, Any]]) -> Columns:
-    return {name: [row.get(name) for row in rows] for name in rows[0]}
+    """A row has no key for a null, so the names come from every row."""
+    names = dict.fromkeys(name for row in rows for name in row)
+    return {name: [row.get(name) for row in rows] for name in names}
 
 
 @dataclass

@@ -1,7 +1,8 @@
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::{fmt, io};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{Code, codes, nearest};
@@ -9,12 +10,12 @@ use crate::{Code, codes, nearest};
 pub type Result<T, E = Diagnostic> = std::result::Result<T, E>;
 
 /// An error or a warning, as it appears in the envelope.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Diagnostic {
     pub code: Code,
     pub message: String,
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub details: BTreeMap<&'static str, Value>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub details: BTreeMap<Cow<'static, str>, Value>,
 }
 
 impl Diagnostic {
@@ -51,7 +52,7 @@ impl Diagnostic {
 
     pub fn with(mut self, key: &'static str, value: impl Serialize) -> Self {
         self.details
-            .insert(key, serde_json::to_value(value).unwrap_or_default());
+            .insert(key.into(), serde_json::to_value(value).unwrap_or_default());
         self
     }
 

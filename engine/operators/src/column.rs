@@ -214,6 +214,19 @@ impl Column {
             .with("type", type_name))
     }
 
+    /// The labels that `texts` name, each by itself or by its code in a survey.
+    pub fn named_labels(&self, texts: &[String]) -> Result<Vec<String>> {
+        let label = |text: &String| {
+            self.labels
+                .as_ref()
+                .map_or(text.as_str(), |labels| labels.label_for(text))
+                .to_owned()
+        };
+        let labels: Vec<String> = texts.iter().map(label).collect();
+        self.check_labels(labels.iter().map(String::as_str))?;
+        Ok(labels)
+    }
+
     /// Refuses a label that the column cannot hold: a misspelling must not match nothing.
     pub fn check_labels<'a>(&self, wanted: impl IntoIterator<Item = &'a str>) -> Result<()> {
         let Some(labels) = &self.labels else {

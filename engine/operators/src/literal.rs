@@ -192,8 +192,12 @@ pub(crate) fn single(column: &Column, text: &str, scope: &Scope) -> Result<Optio
 pub(crate) fn equals_any(column: &Column, texts: &[String], scope: &Scope) -> Result<Expr> {
     let (mut values, mut spans) = (Vec::new(), Vec::new());
     if column.kind() == Kind::Category {
-        column.check_labels(texts.iter().map(String::as_str))?;
-        values.extend(texts.iter().map(|label| ScalarValue::from(label.as_str())));
+        values.extend(
+            column
+                .named_labels(texts)?
+                .into_iter()
+                .map(ScalarValue::from),
+        );
     } else {
         for text in texts {
             match single(column, text, scope)? {

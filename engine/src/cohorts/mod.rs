@@ -1,5 +1,22 @@
-//! Whatever writes a cohort.
+//! Cohorts as files: opening any table as one, and whatever writes or removes one.
 
+mod export;
 mod import;
+mod import_cache;
+mod listing;
+mod managed;
+mod open;
+mod reading;
+mod recognise;
+mod settings;
+mod sidecars;
+mod store;
 
-pub(crate) use import::import;
+pub use export::{Conversion, Export};
+pub(crate) use export::{TableFile, check_export};
+pub use import::Import;
+pub(crate) use import::describe_schema;
+pub(crate) use open::Notes;
+pub use recognise::format_by_name;
+pub use settings::ImportSettings;
+pub(crate) use store::Cohorts;

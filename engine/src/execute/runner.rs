@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use datafusion::arrow::array::RecordBatch;
 use datafusion::error::DataFusionError;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryPool, MemoryReservation};
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
@@ -14,7 +15,8 @@ use datafusion::physical_optimizer::output_requirements::OutputRequirements;
 use datafusion::physical_optimizer::sanity_checker::SanityCheckPlan;
 use datafusion::physical_plan::execute_stream;
 use datafusion::prelude::SessionConfig;
-use futures::TryStreamExt;
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
 use pulse_diagnostics::{Diagnostic, Result};
 use pulse_table_providers::own_bytes;
 
@@ -85,6 +87,22 @@ impl Runner {
             outcome => outcome,
         };
         outcome.map_err(|error| self.explain(error))
+    }
+
+    /// The rows of a stage as they come, none of them kept.
+    pub async fn stream(&self, stage: &Stage) -> Result<BoxStream<'_, Result<RecordBatch>>> {
+        // What needs memory, such as a sort, has needed it before its first batch.
+        let begin = async |session| {
+            let mut rest = start(session, &stage.plan).await?;
+            let first = rest.try_next().await?;
+            Ok(stream::iter(first.map(Ok)).chain(rest))
+        };
+        let batches = match begin(&self.fast).await {
+            Err(error) if is_out_of_memory(&error) => begin(&self.spilling).await,
+            batches => batches,
+        };
+        let batches = batches.map_err(|error| self.explain(error))?;
+        Ok(batches.map_err(|error| self.explain(error)).boxed())
     }
 
     async fn collect(

@@ -129,6 +129,11 @@ pub(crate) struct Style {
 }
 
 impl Analysis {
+    /// Leaves out of the rows every column that is not named.
+    pub fn keep_columns(&mut self, names: &[String]) {
+        self.columns.retain(|column| names.contains(&column.name));
+    }
+
     pub fn is_aggregated(&self) -> bool {
         !(self.request.groups.is_empty() && self.request.aggregations.is_empty())
     }

@@ -2,6 +2,7 @@
 
 mod process;
 mod shape;
+pub(crate) mod tables;
 
 use pulse_diagnostics::{Diagnostic, Result, codes};
 use pulse_operators::decode::decode;
@@ -31,8 +32,9 @@ pub trait Arguments: DeserializeOwned + JsonSchema {
         };
         object.shift_remove("_meta");
         for key in Self::UNSUPPORTED {
-            let is_empty =
-                |value: &Value| value.is_null() || value.as_array().is_some_and(Vec::is_empty);
+            let is_empty = |value: &Value| {
+                value.is_null() || *value == false || value.as_array().is_some_and(Vec::is_empty)
+            };
             if object
                 .shift_remove(*key)
                 .is_some_and(|value| !is_empty(&value))

@@ -49,3 +49,25 @@ pub(crate) fn fit(
         }
     }
 }
+
+/// The first `notes` that fit in a quarter of an answer, and a warning that counts the rest.
+pub(crate) fn abridge(limits: &Limits, mut notes: Vec<Diagnostic>) -> Vec<Diagnostic> {
+    let Some(most) = limits.get(Limit::ResponseBytes) else {
+        return notes;
+    };
+    let (total, mut bytes) = (notes.len(), 0);
+    notes.retain(|note| {
+        bytes += serde_json::to_string(note).map_or(0, |text| text.len() as u64);
+        bytes <= most / 4
+    });
+    let returned = notes.len();
+    notes.extend((returned < total).then(|| {
+        let message = format!(
+            "{returned} of {total} warnings fit in the answer; the command line gives them all"
+        );
+        Diagnostic::new(codes::PULSE_RESULT_TRUNCATED, message)
+            .with("total", total)
+            .with("returned", returned)
+    }));
+    notes
+}

@@ -1,7 +1,8 @@
 //! What a cohort holds, from its schema alone.
 
 use pulse_diagnostics::{Diagnostic, Result};
-use pulse_format::{Cohort, Field, FieldType, RecordLayout};
+use pulse_format::{Cohort, Field, FieldType, ParentGroup, RecordLayout};
+use pulse_table_providers::OpenCohort;
 use serde_json::{Value, json};
 
 use super::fit;
@@ -10,11 +11,12 @@ use crate::{Envelope, InspectArguments, Limit, Limits};
 const LABELS_LISTED: usize = 100;
 
 pub(crate) fn inspect(
-    cohort: &Cohort,
+    open: &OpenCohort,
     arguments: &InspectArguments,
     notes: Vec<Diagnostic>,
     limits: &Limits,
 ) -> Result<Envelope> {
+    let cohort = &open.cohort;
     let fields = &cohort.schema().fields;
     let layout = RecordLayout::new(fields);
     let labels = if arguments.full_dict {
@@ -35,13 +37,44 @@ pub(crate) fn inspect(
         first as u64..fields.len() as u64,
         fields.len() - first,
         |count, cut| {
-            let listed = fields.iter().zip(&layout.cells).skip(first).take(count);
-            let data = json!({
+            let listed = (first..first + count).map(|position| {
+                let mut entry = describe(
+                    &fields[position],
+                    layout.cells[position].offset,
+                    labels,
+                    label_bytes,
+                );
+                if let Some(membership) = membership(cohort, position) {
+                    entry["group"] = membership;
+                }
+                entry
+            });
+            let mut data = json!({
                 "field_count": fields.len(),
-                "fields": listed.map(|(field, cell)| describe(field, cell.offset, labels, label_bytes)).collect::<Value>(),
+                "fields": listed.collect::<Value>(),
                 "shards": shards(cohort),
                 "record_count": cohort.record_count(),
             });
+            if cohort.version() > 1 {
+                data["layout"] = json!({
+                    "pulse_format_version": cohort.version(),
+                    "physical_record_stride": cohort.stride(),
+                    "logical_record_stride": layout.stride,
+                });
+            }
+            if !cohort.groups().is_empty() {
+                let groups = cohort.groups().iter().enumerate();
+                data["groups"] = groups
+                    .map(|(index, group)| describe_group(cohort, index, group))
+                    .collect();
+            }
+            if let Some(field) = &cohort.schema().zone_field {
+                data["zone_field"] = field.as_str().into();
+            }
+            if let Some(field) = &open.suggested_weight {
+                data["suggested_weight"] =
+                    json!({"field": field, "source": "spss_sidecar", "kind": "probability"});
+            }
             Envelope::new(&data, notes.iter().cloned().chain(cut).collect())
         },
     )
@@ -104,5 +137,91 @@ fn describe(field: &Field, offset: usize, most_labels: usize, most_bytes: usize)
         (entry["precision"], entry["scale"]) =
             (field.decimal.precision.into(), field.decimal.scale.into());
     }
+    if field.field_type.is_vector() {
+        let shape = &field.vector;
+        entry["vector"] = without_absent(json!({
+            "dim": shape.dim,
+            "kind": shape.kind,
+            "scale_min": shape.scale_range.map(|(min, _)| min),
+            "scale_max": shape.scale_range.map(|(_, max)| max),
+            "labels": Some(&shape.labels).filter(|labels| !labels.is_empty()),
+        }));
+    }
     entry
+}
+
+fn without_absent(mut entry: Value) -> Value {
+    if let Some(entry) = entry.as_object_mut() {
+        entry.retain(|_, value| !value.is_null());
+    }
+    entry
+}
+
+fn kind(group: &ParentGroup) -> &'static str {
+    if group.is_constant {
+        "constant"
+    } else {
+        "indexed"
+    }
+}
+
+fn membership(cohort: &Cohort, position: usize) -> Option<Value> {
+    let mut groups = cohort.groups().iter().enumerate();
+    let (index, group) = groups.find(|(_, group)| group.members.contains(&position))?;
+    Some(json!({"group": index, "key": group.key.contains(&position), "kind": kind(group)}))
+}
+
+/// What a parent group holds, and whether storing it once pays.
+fn describe_group(cohort: &Cohort, index: usize, group: &ParentGroup) -> Value {
+    const RATIO_FLOOR: f64 = 2.0;
+    let field = |&position: &usize| &cohort.schema().fields[position];
+    let name = |position| field(position).name.as_str();
+    let key: Vec<&str> = group.key.iter().map(name).collect();
+    let fields: Vec<&str> = group.members.iter().map(name).collect();
+    let members: Vec<&str> = fields
+        .iter()
+        .copied()
+        .filter(|name| !key.contains(name))
+        .collect();
+    let label = match key.is_empty() {
+        true => members.join(","),
+        false => format!("{}:{}", key.join(","), members.join(",")),
+    };
+    let records = cohort.record_count() as i64;
+    let index_width: i64 = if group.is_constant { 0 } else { 4 };
+    let row_bytes = group
+        .members
+        .iter()
+        .map(|position| field(position).width() as i64)
+        .sum::<i64>();
+    let dictionary_bytes = (group.entry_count * group.entry_width) as i64;
+    let descriptor_bytes = 13 + 3 * fields.len() as i64;
+    let byte_delta = dictionary_bytes + descriptor_bytes - records * (row_bytes - index_width);
+    let ratio = records as f64 / group.entry_count as f64;
+    let verdict = if row_bytes <= index_width {
+        "dropped_too_narrow"
+    } else if ratio < RATIO_FLOOR || byte_delta >= 0 {
+        "low_ratio"
+    } else {
+        "admitted"
+    };
+    without_absent(json!({
+        "group": index,
+        "label": label,
+        "kind": kind(group),
+        "key": Some(key).filter(|key| !key.is_empty()),
+        "members": members,
+        "fields": fields,
+        "entry_count": group.entry_count,
+        "entry_width": group.entry_width,
+        "dictionary_bytes": dictionary_bytes,
+        "member_row_bytes": row_bytes,
+        "index_width": index_width,
+        "ratio": ratio,
+        "break_even_ratio": (row_bytes > index_width).then(|| group.entry_width as f64 / (row_bytes - index_width) as f64),
+        "ratio_floor": RATIO_FLOOR,
+        "byte_delta": byte_delta,
+        "grows_file": byte_delta >= 0,
+        "verdict": verdict,
+    }))
 }

@@ -7,9 +7,11 @@ mod inspect;
 mod predict;
 mod process;
 mod rows;
+mod table;
 mod totals;
 
-pub(crate) use fit::fit;
+pub(crate) use fit::{abridge, fit};
 pub(crate) use inspect::inspect;
 pub(crate) use predict::predict;
 pub(crate) use process::{Form, Response};
+pub(crate) use table::ResultTable;

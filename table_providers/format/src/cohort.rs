@@ -9,7 +9,7 @@ use crate::archive::{self, Entry};
 use crate::decode::CellReader;
 use crate::header::{self, Header};
 use crate::layout::GROUP_INDEX_WIDTH;
-use crate::{Cell, ParentGroup, ReadAt, RecordLayout, Schema, damaged};
+use crate::{Cell, Dictionary, ParentGroup, ReadAt, RecordLayout, Schema, damaged};
 
 const ZSTD_MAGIC: [u8; 4] = [0x28, 0xB5, 0x2F, 0xFD];
 
@@ -89,6 +89,13 @@ impl Cohort {
 
     pub fn schema(&self) -> &Schema {
         &self.header.schema
+    }
+
+    /// Shows other labels, as many as are stored, for a field that has not been read yet.
+    pub fn relabel(&mut self, position: usize, labels: Dictionary) {
+        let stored = &mut self.header.schema.fields[position].dictionary;
+        assert_eq!(labels.len(), stored.len(), "every id keeps a label");
+        *stored = labels;
     }
 
     pub fn version(&self) -> u8 {

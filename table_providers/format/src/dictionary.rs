@@ -1,3 +1,4 @@
+use std::collections::HashMap;
 use std::hash::BuildHasher;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 
@@ -12,6 +13,8 @@ static DISTINCT: Mutex<Vec<Weak<dyn Array>>> = Mutex::new(Vec::new());
 pub struct Dictionary {
     values: ArrayRef,
     first_ids: Arc<OnceLock<Option<Vec<u32>>>>,
+    /// Other names of labels, such as a survey's codes, and the id of each. They are not stored.
+    codes: Option<Arc<HashMap<String, u32>>>,
 }
 
 impl Dictionary {
@@ -19,7 +22,26 @@ impl Dictionary {
         Self {
             values: Arc::new(labels),
             first_ids: Arc::default(),
+            codes: None,
         }
+    }
+
+    /// A code that is itself a label is left out, so that a label always means itself.
+    pub fn with_codes(mut self, mut codes: HashMap<String, u32>) -> Self {
+        codes.retain(|_, id| (*id as usize) < self.len());
+        self.iter().for_each(|label| {
+            codes.remove(label);
+        });
+        self.codes = Some(Arc::new(codes));
+        self
+    }
+
+    /// The label that `text` is the code of, or else `text`.
+    pub fn label_for<'a>(&'a self, text: &'a str) -> &'a str {
+        let id = self.codes.as_ref().and_then(|codes| codes.get(text));
+        id.map_or(text, |&id| {
+            self.values.as_string::<i32>().value(id as usize)
+        })
     }
 
     /// Every array read from a field holds this same `Arc`, which is how its codes are known

@@ -3,6 +3,14 @@
 declare! {
     PULSE_IMPORT_SOURCE_INVALID: "The source is not of the format named, or it is cut short or damaged."
         => "Check `format`, or save the file again.";
+    PULSE_IMPORT_SOURCE_MISSING: "There is no such source file, or no managed import with that handle."
+        => "List the files with `pulse_cohorts`, or the handles with `pulse_imports_list`.";
+    PULSE_IMPORT_SOURCE_FORBIDDEN: "The source is outside the data directory."
+        => "Move the file under the data directory.";
+    PULSE_IMPORT_FORMAT_UNKNOWN: "The file's name does not tell its format, or the handle is not a plain name."
+        => "Give `format`, or another `handle`.";
+    PULSE_IMPORT_HANDLE_EXISTS: "A managed import already has that handle."
+        => "Choose another `handle`, or set `overwrite`.";
     PULSE_IMPORT_OPTION_INVALID: "An import option has a wrong value, or no effect on this source."
         => "Correct or leave out the option in `details.option`.";
     PULSE_IMPORT_LIMIT_EXCEEDED: "The source passes a fixed limit on cells, rows, columns, nesting or unpacked size."

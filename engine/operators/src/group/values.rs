@@ -22,10 +22,10 @@ fn included(input: &Input, spell: impl Fn(&str) -> Result<String>) -> Result<Opt
 }
 
 fn included_labels(input: &Input) -> Result<Option<Vec<String>>> {
-    input
-        .field()
-        .check_labels(input.slot.include.iter().flatten().map(String::as_str))?;
-    Ok(input.slot.include.clone())
+    let named = input.slot.include.as_deref();
+    named
+        .map(|texts| input.field().named_labels(texts))
+        .transpose()
 }
 
 pub(super) fn category() -> Grouper {

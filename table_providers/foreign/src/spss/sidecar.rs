@@ -1,11 +1,12 @@
 //! `<cohort>.spss.json`: the codes behind a cohort's labels, and the rest of the file's dictionary.
 
+use std::collections::HashMap;
 use std::fmt::Display;
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use pulse_diagnostics::{Diagnostic, Result, codes};
-use pulse_format::ReadAt;
+use pulse_format::{Dictionary, Field, ReadAt};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -130,6 +131,43 @@ impl SpssSidecar {
             })
         });
         labels.collect()
+    }
+
+    /// The dictionary that answers show for a category: labels in place of any codes that it
+    /// stores, each also known by its code. A label that would not stand apart gets its code.
+    pub fn shown_labels(&self, field: &Field) -> Option<Dictionary> {
+        let labels = self.value_labels(&field.name);
+        if labels.is_empty() || !field.field_type.is_category() {
+            return None;
+        }
+        let stored: Vec<&str> = field.dictionary.iter().collect();
+        let labels = labels
+            .iter()
+            .filter_map(|label| Some((label.id? as usize, label)));
+        let labels: Vec<_> = labels.filter(|&(id, _)| id < stored.len()).collect();
+        let coded = || {
+            labels
+                .iter()
+                .filter(|(id, label)| stored[*id] == label.code && label.label != label.code)
+        };
+        let mut uses = HashMap::<&str, usize>::new();
+        for text in coded()
+            .map(|(_, label)| label.label.as_str())
+            .chain(stored.iter().copied())
+        {
+            *uses.entry(text).or_default() += 1;
+        }
+        let mut shown: Vec<String> = stored.iter().map(|&text| text.into()).collect();
+        for (id, ValueLabel { code, label, .. }) in coded() {
+            shown[*id] = match uses[label.as_str()] {
+                1 => label.clone(),
+                _ => format!("{label} ({code})"),
+            };
+        }
+        let codes = labels
+            .iter()
+            .map(|(id, label)| (label.code.clone(), *id as u32));
+        Some(Dictionary::from_iter(shown).with_codes(codes.collect()))
     }
 }
 

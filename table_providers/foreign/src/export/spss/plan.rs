@@ -240,12 +240,11 @@ impl Output {
             .clone()
             .filter(|entry| entry.value == entry.stored.spelling())
         {
-            codes.extend(
-                entry
-                    .label
-                    .clone()
-                    .map(|label| (label, entry.stored.clone())),
-            );
+            let shown = entry
+                .label
+                .iter()
+                .flat_map(|label| [label.clone(), format!("{label} ({})", entry.value)]);
+            codes.extend(shown.map(|label| (label, entry.stored.clone())));
         }
         codes.extend(entries.map(|entry| (entry.value.clone(), entry.stored.clone())));
         Self {

@@ -12,8 +12,10 @@ mod positioned;
 pub mod spss_file;
 mod text;
 
+use std::cell::Cell;
 use std::collections::HashSet;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{self, AssertUnwindSafe, catch_unwind};
+use std::sync::Once;
 
 use pulse_diagnostics::{Diagnostic, Result, codes};
 
@@ -61,7 +63,21 @@ fn guarded<T, E: std::fmt::Display>(
     source: &Source,
     call: impl FnOnce() -> Result<T, E>,
 ) -> Result<T> {
-    match catch_unwind(AssertUnwindSafe(call)) {
+    thread_local!(static IS_GUARDED: Cell<bool> = const { Cell::new(false) });
+    // Such a panic becomes a diagnostic, so it must not also be printed.
+    static SILENCE: Once = Once::new();
+    SILENCE.call_once(|| {
+        let report = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            if !IS_GUARDED.get() {
+                report(panic);
+            }
+        }));
+    });
+    let was_guarded = IS_GUARDED.replace(true);
+    let outcome = catch_unwind(AssertUnwindSafe(call));
+    IS_GUARDED.set(was_guarded);
+    match outcome {
         Ok(result) => result.map_err(|error| damaged(source, error)),
         Err(_) => Err(damaged(source, "it is damaged")),
     }

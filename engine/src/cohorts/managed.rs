@@ -1,0 +1,388 @@
+//! Imports that have a handle and a lifetime.
+
+use std::io;
+use std::path::Path;
+
+use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
+use pulse_diagnostics::{Diagnostic, Result, codes};
+use pulse_foreign::ImportOptions;
+use pulse_table_providers::{Existing, StagedFile};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::import::listed_notes;
+use super::open::Located;
+use super::reading::Table;
+use super::recognise::{table_format, unknown_format};
+use super::{Cohorts, sidecars};
+use crate::call::Watch;
+use crate::respond::{abridge, fit};
+use crate::{Envelope, ImportArguments};
+
+/// `<cohort>.meta.json`.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Meta {
+    handle: String,
+    imported_at: DateTime<Utc>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    expires_at: Option<DateTime<Utc>>,
+    /// Pinned unless above 0.
+    #[serde(default)]
+    ttl_seconds: i64,
+    /// Tells the import from a file that was put in its place.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    cohort_bytes: Option<u64>,
+    /// The source, and how it was read.
+    #[serde(flatten)]
+    rest: Map<String, Value>,
+}
+
+impl Meta {
+    fn expiry(&self) -> Option<DateTime<Utc>> {
+        self.expires_at.filter(|_| self.ttl_seconds > 0)
+    }
+
+    fn expiry_from_now(ttl_seconds: i64) -> Option<DateTime<Utc>> {
+        let lifetime = TimeDelta::try_seconds(ttl_seconds).filter(|_| ttl_seconds > 0)?;
+        now().checked_add_signed(lifetime)
+    }
+
+    fn is_expired(&self) -> bool {
+        self.expiry().is_some_and(|expiry| expiry < now())
+    }
+}
+
+fn now() -> DateTime<Utc> {
+    Utc::now().trunc_subsecs(0)
+}
+
+/// In seconds, and 0 for `pin`.
+fn parse_lifetime(text: &str) -> Result<i64> {
+    const LONGEST: u64 = 1000 * 365 * 86_400;
+    match humantime::parse_duration(text).map(|lifetime| lifetime.as_secs()) {
+        _ if text == "pin" => Ok(0),
+        Ok(seconds @ 1..=LONGEST) => Ok(seconds as i64),
+        _ => {
+            let message =
+                format!("{text:?} is not a lifetime; give one such as 90m or 14d, or pin");
+            Err(Diagnostic::new(codes::SERVICE_VALIDATION, message).at("ttl"))
+        }
+    }
+}
+
+fn check_handle(handle: &str) -> Result<()> {
+    let is_special = |character: char| character.is_control() || "/\\#".contains(character);
+    if !(1..=200).contains(&handle.len()) || handle.starts_with('.') || handle.contains(is_special)
+    {
+        let message = format!(
+            "{handle:?} cannot be a handle; give a `handle` of up to 200 bytes, with no /, \\ or # and no dot first"
+        );
+        return Err(
+            Diagnostic::new(codes::PULSE_IMPORT_FORMAT_UNKNOWN, message).with("handle", handle)
+        );
+    }
+    Ok(())
+}
+
+fn default_handle(source: &str) -> String {
+    let unpacked = source
+        .strip_suffix(".gz")
+        .or(source.strip_suffix(".zst"))
+        .unwrap_or(source);
+    Path::new(unpacked)
+        .file_stem()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
+}
+
+impl Cohorts {
+    pub fn import_managed(&self, arguments: ImportArguments, watch: &Watch) -> Result<Envelope> {
+        let ImportArguments {
+            source,
+            format,
+            handle,
+            ttl,
+            overwrite,
+            options,
+        } = arguments;
+        let options: ImportOptions =
+            pulse_operators::decode::decode(options.into(), &Value::Null, "")?;
+        let ttl_seconds = parse_lifetime(ttl.as_ref().unwrap_or(&self.settings.lifetime))?;
+        let file = self.root.open(&source).map_err(|fault| {
+            let code = match fault.code {
+                codes::SERVICE_RESOURCE => codes::PULSE_IMPORT_SOURCE_MISSING,
+                codes::PULSE_PATH_FORBIDDEN => codes::PULSE_IMPORT_SOURCE_FORBIDDEN,
+                code => code,
+            };
+            Diagnostic { code, ..fault }.with("source_path", &source)
+        })?;
+        watch.call.reads(&file.path);
+        let table_format = match format.as_deref() {
+            Some("pulse") => None,
+            Some(name) => Some(name.parse()?),
+            None => table_format(&source, &file),
+        };
+        let cohort = match table_format {
+            Some(_) => None,
+            None if format.is_some() || source.to_ascii_lowercase().ends_with(".pulse") => {
+                Some(self.cohort_source(&source, &options, watch)?)
+            }
+            None => return Err(unknown_format(&source, Some("`format`"))),
+        };
+        if cohort.is_some() && Path::new(&source).is_relative() && handle.is_none() && ttl.is_none()
+        {
+            let data = json!({"handle": default_handle(&source), "path": source, "format": "pulse", "managed": false});
+            return Envelope::new(&data, Vec::new());
+        }
+
+        let handle = handle.unwrap_or_else(|| default_handle(&source));
+        check_handle(&handle)?;
+        let path = self.managed_path(&handle);
+        let taken = |fault: Diagnostic| match fault.details.get("reason") {
+            Some(reason) if reason == "exists" => {
+                let message = format!(
+                    "the handle {handle:?} is taken; choose another `handle`, or set `overwrite` (--overwrite)"
+                );
+                Diagnostic::new(codes::PULSE_IMPORT_HANDLE_EXISTS, message)
+                    .with("handle", &handle)
+                    .with("path", &path)
+            }
+            _ => fault,
+        };
+        self.root.create_folder_of(&path)?;
+        let staged = self
+            .stage(&path, Existing::replace_if(overwrite), watch)
+            .map_err(taken)?;
+        let (rows, notes, spss) = match table_format {
+            Some(format) => {
+                let imported = Table {
+                    name: source.clone(),
+                    file,
+                    format,
+                }
+                .import_to(&staged, &options, watch)?;
+                (imported.rows, imported.notes, imported.spss)
+            }
+            None => {
+                io::copy(&mut &file.file, &mut staged.file())
+                    .map_err(|error| staged.unwritable(error))?;
+                file.check_unchanged()
+                    .map_err(|error| Diagnostic::io("read", &source, error))?;
+                (
+                    0,
+                    Vec::new(),
+                    cohort.and_then(|found| sidecars::fresh_spss(&found.spss?, &file).ok()),
+                )
+            }
+        };
+        let mut rest: Map<String, Value> = serde_json::from_value(json!(ImportOptions {
+            schema: None,
+            ..options
+        }))
+        .map_err(Diagnostic::internal)?;
+        let source_format = table_format.map_or("pulse", |format| format.name());
+        let origin = [
+            ("format", json!("pulse")),
+            ("source_path", json!(source)),
+            ("source_format", json!(source_format)),
+            ("rows_imported", json!(rows)),
+        ];
+        rest.extend(origin.map(|(key, value)| (key.to_owned(), value)));
+        let meta = Meta {
+            handle: handle.clone(),
+            imported_at: now(),
+            expires_at: Meta::expiry_from_now(ttl_seconds),
+            ttl_seconds,
+            cohort_bytes: Some(staged.metadata()?.len()),
+            rest,
+        };
+        let spss = spss
+            .map(|spss| sidecars::stage_spss(&self.root, &path, &staged, &spss))
+            .transpose()?;
+        let staged_meta = self.stage_meta(&meta)?;
+        self.publish(&path, staged, spss, watch).map_err(taken)?;
+        staged_meta.publish()?;
+        self.remove_expired();
+
+        let notes = abridge(&self.limits, notes);
+        let mut data = json!({
+            "handle": handle,
+            "path": path,
+            "format": "pulse",
+            "managed": true,
+            "rows_imported": rows,
+            "imported_at": meta.imported_at,
+            "expires_at": meta.expires_at,
+            "ttl_seconds": ttl_seconds,
+        });
+        if let Some(data) = data.as_object_mut() {
+            data.retain(|_, value| !value.is_null() && *value != 0);
+            data.extend(listed_notes(&notes));
+        }
+        Envelope::new(&data, notes)
+    }
+
+    /// A source that is a cohort already, checked to be one.
+    fn cohort_source(
+        &self,
+        source: &str,
+        options: &ImportOptions,
+        watch: &Watch,
+    ) -> Result<Located> {
+        if let Some(option) = json!(options)
+            .as_object()
+            .and_then(|given| given.keys().next())
+        {
+            let message = format!(
+                "`{option}` has no effect on a cohort, which is not read again; leave it out"
+            );
+            return Err(
+                Diagnostic::new(codes::PULSE_IMPORT_OPTION_INVALID, message).with("option", option)
+            );
+        }
+        let cohort = pulse_table_providers::CohortFile::open(&self.root, source)?;
+        self.read(Located { cohort, spss: None })?;
+        self.locate(source, watch)
+    }
+
+    pub fn list_managed(&self, offset: usize) -> Result<Envelope> {
+        let describe = |meta: &Meta| {
+            let mut entry = json!({
+                "handle": meta.handle,
+                "path": self.managed_path(&meta.handle),
+                "sidecar": meta,
+                "pinned": meta.expiry().is_none(),
+                "expired": meta.is_expired(),
+            });
+            if let Some(expiry) = meta.expiry() {
+                let left = (expiry - now()).to_std().map(|left| left.as_secs());
+                let spell =
+                    |seconds| format!("{}h{}m{}s", seconds / 3600, seconds / 60 % 60, seconds % 60);
+                entry["expires_in"] = left.map_or("expired".into(), spell).into();
+            }
+            entry
+        };
+        let imports: Vec<Value> = self.managed()?.iter().map(describe).collect();
+        let (total, first) = (imports.len(), offset.min(imports.len()));
+        fit(
+            &self.limits,
+            "imports",
+            first as u64..total as u64,
+            total - first,
+            |count, cut| {
+                Envelope::new(
+                    &json!({"imports": imports[first..first + count]}),
+                    Vec::from_iter(cut),
+                )
+            },
+        )
+    }
+
+    pub fn drop_managed(&self, handle: &str) -> Result<Envelope> {
+        check_handle(handle)?;
+        if self.meta(handle).is_none() {
+            let fault = Diagnostic::new(
+                codes::PULSE_IMPORT_SOURCE_MISSING,
+                format!("there is no managed import {handle:?}"),
+            );
+            let managed = self.managed()?;
+            return Err(fault
+                .with("handle", handle)
+                .suggest(handle, managed.iter().map(|meta| meta.handle.as_str())));
+        }
+        self.remove_managed(handle)?;
+        Envelope::new(&json!({"handle": handle, "dropped": true}), Vec::new())
+    }
+
+    /// If the cohort `name` is a managed import, its record with a lifetime that starts now.
+    pub(super) fn renewal(&self, name: &str) -> Option<Meta> {
+        let beside = self.root.find(&format!("{name}{}", sidecars::META))?;
+        let handle = Path::new(name)
+            .file_name()?
+            .to_str()?
+            .strip_suffix(".pulse")?;
+        let own = self
+            .root
+            .find(&format!("{}{}", self.managed_path(handle), sidecars::META))?;
+        let meta = self.meta(handle).filter(|_| own.path == beside.path)?;
+        let expires_at = Meta::expiry_from_now(meta.ttl_seconds);
+        (expires_at > Some(meta.expiry()?)).then_some(Meta { expires_at, ..meta })
+    }
+
+    pub(super) fn renew(&self, renewal: Meta) -> Result<()> {
+        let staged = self.stage_meta(&renewal)?;
+        // It may have been dropped or replaced meanwhile.
+        match self.meta(&renewal.handle) {
+            Some(meta)
+                if (meta.imported_at, meta.ttl_seconds)
+                    == (renewal.imported_at, renewal.ttl_seconds) =>
+            {
+                staged.publish()
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn in_folder(&self, file: &str) -> String {
+        format!("{}/{file}", self.settings.folder.trim_end_matches('/'))
+    }
+
+    fn managed_path(&self, handle: &str) -> String {
+        self.in_folder(&format!("{handle}.pulse"))
+    }
+
+    fn stage_meta(&self, meta: &Meta) -> Result<StagedFile> {
+        let name = self.managed_path(&meta.handle) + sidecars::META;
+        sidecars::stage(&self.root, &name, format!("{:#}\n", json!(meta)).as_bytes())
+    }
+
+    /// None unless the record is readable, and is of the file that has the handle now.
+    fn meta(&self, handle: &str) -> Option<Meta> {
+        let path = self.managed_path(handle);
+        let sidecar = self.root.find(&format!("{path}{}", sidecars::META))?;
+        let meta: Meta = serde_json::from_slice(&sidecars::read(&sidecar).ok()?).ok()?;
+        let is_replaced = (self.root.find(&path).zip(meta.cohort_bytes))
+            .is_some_and(|(cohort, bytes)| cohort.metadata.len() != bytes);
+        (meta.handle == handle && !is_replaced).then_some(meta)
+    }
+
+    fn files(&self) -> Result<impl Iterator<Item = String>> {
+        let entries = self.root.list(&self.settings.folder)?;
+        Ok(entries.filter_map(|entry| entry.file_name().into_string().ok()))
+    }
+
+    /// In the order of their handles.
+    fn managed(&self) -> Result<Vec<Meta>> {
+        let meta =
+            |file: String| self.meta(file.strip_suffix(sidecars::META)?.strip_suffix(".pulse")?);
+        let mut managed: Vec<Meta> = self.files()?.filter_map(meta).collect();
+        managed.sort_by(|one, other| one.handle.cmp(&other.handle));
+        Ok(managed)
+    }
+
+    /// The record goes last, so that a removal that is cut short can be made again.
+    fn remove_managed(&self, handle: &str) -> Result<()> {
+        let cohort = format!("{handle}.pulse");
+        let mut files: Vec<String> = self
+            .files()?
+            .filter(|file| *file == cohort || sidecars::owner(file) == Some(&cohort))
+            .collect();
+        files.sort_by_key(|file| file.ends_with(sidecars::META));
+        files
+            .iter()
+            .try_for_each(|file| self.root.remove(&self.in_folder(file)))
+    }
+
+    /// One that cannot be removed is listed as expired, and fails no import.
+    fn remove_expired(&self) {
+        for meta in self
+            .managed()
+            .iter()
+            .flatten()
+            .filter(|meta| meta.is_expired())
+        {
+            drop(self.remove_managed(&meta.handle));
+        }
+    }
+}
