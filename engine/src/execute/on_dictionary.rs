@@ -7,7 +7,6 @@ use std::sync::Arc;
 use datafusion::arrow::array::{
     Array, ArrayRef, AsArray, BooleanArray, DictionaryArray, RecordBatch, UInt32Array,
 };
-use datafusion::arrow::buffer::BooleanBuffer;
 use datafusion::arrow::compute::take;
 use datafusion::arrow::datatypes::{Field, FieldRef, Schema, UInt32Type};
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
@@ -18,9 +17,10 @@ use datafusion::physical_expr::expressions::{Column, IsNotNullExpr, IsNullExpr};
 use datafusion::physical_expr::utils::collect_columns;
 use parking_lot::Mutex;
 use pulse_format::label_type;
+use pulse_operators::function::pack_bits;
 use pulse_operators::is_same_dictionary;
 
-type Expression = Arc<dyn PhysicalExpr>;
+use super::operator::Expression;
 
 /// Wraps each largest part of `expression` that depends on one category alone.
 pub(super) fn on_dictionaries(expression: &Expression, schema: &Schema) -> Result<Expression> {
@@ -149,18 +149,18 @@ impl Results {
             };
             return Ok(take(&self.values, keys, None)?);
         };
-        let word = |codes: &[u32]| {
-            codes.iter().rev().fold(0u64, |word, &code| {
-                word << 1 | u64::from(truths[(code as usize).min(of_null)])
-            })
+        let truths = &truths[..=of_null];
+        let values = match truths.len() {
+            // A few labels' results fit in a register, where looking one up vectorises.
+            ..=32 => {
+                let bits = truths
+                    .iter()
+                    .rev()
+                    .fold(0u32, |bits, &truth| bits << 1 | u32::from(truth));
+                pack_bits(keys.values(), |code| bits.wrapping_shr(code) & 1 == 1)
+            }
+            _ => pack_bits(keys.values(), |code| truths[(code as usize).min(of_null)]),
         };
-        let (whole, rest) = keys.values().as_chunks::<64>();
-        let words: Vec<u64> = whole
-            .iter()
-            .map(|codes| word(codes))
-            .chain([word(rest)])
-            .collect();
-        let values = BooleanBuffer::new(words.into(), 0, keys.len());
         Ok(Arc::new(match keys.nulls() {
             Some(nulls) if self.values.is_null(of_null) => {
                 BooleanArray::new(values, Some(nulls.clone()))

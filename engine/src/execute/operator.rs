@@ -18,6 +18,7 @@ use datafusion::physical_plan::{
 use futures::stream::BoxStream;
 
 pub(super) type Plan = Arc<dyn ExecutionPlan>;
+pub(super) type Expression = Arc<dyn PhysicalExpr>;
 pub(super) type Batches = BoxStream<'static, Result<RecordBatch>>;
 
 /// Reads every partition of its input, and gives one.

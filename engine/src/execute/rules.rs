@@ -14,8 +14,8 @@ use datafusion::physical_plan::sorts::sort::SortExec;
 use pulse_table_providers::CohortScanExec;
 
 use super::dense::DenseAggregate;
+use super::expressions::tuned;
 use super::in_order::InOrder;
-use super::on_dictionary::on_dictionaries;
 use super::operator::{OperatorExec, Plan};
 use super::top_rows::{self, TopRows};
 
@@ -31,14 +31,14 @@ impl PhysicalOptimizerRule for PulseOperators {
     fn optimize(&self, plan: Plan, _: &ConfigOptions) -> Result<Plan> {
         let replace = |plan: Plan| {
             let replacement = if let Some(filter) = plan.downcast_ref::<FilterExec>() {
-                let predicate = on_dictionaries(filter.predicate(), &filter.input().schema())?;
+                let predicate = tuned(filter.predicate(), &filter.input().schema())?;
                 Some(Arc::new(
                     FilterExecBuilder::from(filter)
                         .with_predicate(predicate)
                         .build()?,
                 ) as Plan)
             } else if let Some(projection) = plan.downcast_ref::<ProjectionExec>() {
-                project_on_dictionaries(projection)?
+                tune_projection(projection)?
             } else if let Some(sort) = plan.downcast_ref::<SortExec>() {
                 replace_sort(sort, &plan)?
             } else if self.aggregates {
@@ -60,11 +60,11 @@ impl PhysicalOptimizerRule for PulseOperators {
     }
 }
 
-fn project_on_dictionaries(projection: &ProjectionExec) -> Result<Option<Plan>> {
+fn tune_projection(projection: &ProjectionExec) -> Result<Option<Plan>> {
     let schema = projection.input().schema();
     let rewrite = |column: &ProjectionExpr| {
         Ok(ProjectionExpr::new(
-            on_dictionaries(&column.expr, &schema)?,
+            tuned(&column.expr, &schema)?,
             &column.alias,
         ))
     };

@@ -2,11 +2,13 @@
 
 mod auc;
 mod moments;
+mod processor;
 mod quantile;
 mod sum;
 
 pub use auc::Auc;
-pub use moments::Moments;
+pub use moments::{Moments, Spread};
+pub use processor::vectorised;
 pub use quantile::{Neighbours, discrete_quantile, quantile, snap_to_whole, weighted_quantile};
 pub use sum::CompensatedSum;
 

@@ -141,6 +141,83 @@ impl Moments {
     }
 }
 
+/// The same sums for unweighted values, up to the second power. At half the size, many more
+/// groups of these fit in a cache.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct Spread {
+    count: u64,
+    centre: f64,
+    first: f64,
+    second: CompensatedSum,
+}
+
+impl Spread {
+    #[inline(always)]
+    pub fn add(&mut self, value: f64) {
+        // The centre moves at 0, 1, 8, 64 values and so on, which costs under one digit.
+        const POWERS_OF_EIGHT: u64 = 0x9249_2492_4924_9249;
+        if self.count & (self.count.wrapping_sub(1) | !POWERS_OF_EIGHT) == 0 {
+            return self.add_and_recentre(value);
+        }
+        let distance = value - self.centre;
+        self.count += 1;
+        self.first += distance;
+        self.second.add(distance * distance);
+    }
+
+    #[cold]
+    fn add_and_recentre(&mut self, value: f64) {
+        let mut moments = self.moments();
+        moments.add_and_recentre(value, 1.0);
+        *self = moments.into();
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        let mut moments = self.moments();
+        moments.merge(other.moments());
+        *self = moments.into();
+    }
+
+    /// Without skewness or kurtosis.
+    pub fn moments(self) -> Moments {
+        let (
+            Self {
+                centre,
+                first,
+                second,
+                ..
+            },
+            count,
+        ) = (self, self.count as f64);
+        Moments {
+            weight: [count].into_iter().collect(),
+            squared_weights: count,
+            centre,
+            first,
+            second,
+            ..Moments::default()
+        }
+    }
+}
+
+impl From<Moments> for Spread {
+    fn from(moments: Moments) -> Self {
+        let Moments {
+            centre,
+            first,
+            second,
+            ..
+        } = moments;
+        Self {
+            count: moments.weight() as u64,
+            centre,
+            first,
+            second,
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

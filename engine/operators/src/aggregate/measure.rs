@@ -162,18 +162,23 @@ impl Measure {
     }
 
     pub fn sum(&self) -> Expr {
+        Summary::Total.of(self.factors())
+    }
+
+    fn factors(&self) -> Vec<Expr> {
         match &self.weight {
-            None => Summary::Total.of([self.value.clone()]),
+            None => vec![self.value.clone()],
             // Products of whole numbers can pass 2^53, where a float would round them.
             Some(weight)
                 if self.data_type.is_unsigned_integer()
                     && weight.column.kind() == Kind::Integer
                     && self.is_wide(weight) =>
             {
-                Summary::Total.of([self.value.clone(), weight.valid()]
-                    .map(|factor| cast(factor, DataType::UInt64)))
+                [self.value.clone(), weight.valid()]
+                    .map(|factor| cast(factor, DataType::UInt64))
+                    .into()
             }
-            Some(weight) => total_where(self.float.clone(), Some(weight), None),
+            Some(weight) => vec![self.float.clone(), weight.float()],
         }
     }
 
@@ -186,7 +191,7 @@ impl Measure {
     }
 
     pub fn mean(&self) -> Expr {
-        ratio(self.sum(), self.size())
+        Summary::Average.of(self.factors())
     }
 
     pub fn moment(&self, moment: Moment) -> Expr {

@@ -1,6 +1,7 @@
 //! The scalar functions that operators lower to. Each works on whole arrays, and takes its
 //! settings as constant arguments, so that a plan reads as SQL.
 
+mod bits;
 pub mod calendar;
 pub mod labels;
 pub mod numbers;
@@ -11,7 +12,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Float64Array, PrimitiveArray, StringArray};
-use arrow::buffer::{BooleanBuffer, NullBuffer};
+use arrow::buffer::NullBuffer;
 use arrow::datatypes::{ArrowPrimitiveType, DataType, Float64Type};
 use datafusion_common::utils::SingleRowListArrayBuilder;
 use datafusion_common::{DataFusionError, Result, ScalarValue, internal_datafusion_err};
@@ -20,7 +21,9 @@ use datafusion_expr::{
 };
 use pulse_diagnostics::Diagnostic;
 
-pub(crate) use sets::owning_rows;
+pub use bits::{for_each_set, map_values, pack_bits, passing};
+pub use pulse_stats::vectorised;
+pub use sets::owning_rows;
 
 /// Arguments are never coerced: whoever lowers to a function gives it the types it documents.
 #[derive(Clone, Copy, Debug)]
@@ -129,18 +132,11 @@ pub(crate) fn keep_where<T: ArrowPrimitiveType>(
     values: PrimitiveArray<T>,
     keep: impl Fn(T::Native) -> bool,
 ) -> PrimitiveArray<T> {
-    // This pass has no branch, so it vectorises, and it is nearly always the only one.
-    if values
-        .values()
-        .iter()
-        .fold(true, |all, &value| all & keep(value))
-    {
+    let kept = NullBuffer::new(pack_bits(values.values(), keep));
+    if kept.null_count() == 0 {
         return values;
     }
     let (data_type, natives, nulls) = values.into_parts();
-    let kept = NullBuffer::new(BooleanBuffer::collect_bool(natives.len(), |row| {
-        keep(natives[row])
-    }));
     PrimitiveArray::new(natives, NullBuffer::union(nulls.as_ref(), Some(&kept)))
         .with_data_type(data_type)
 }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use arrow::array::{
     Array, ArrayRef, AsArray, BooleanArray, Float64Array, Int64Array, PrimitiveArray, UInt32Array,
 };
-use arrow::buffer::NullBuffer;
 use arrow::compute::cast;
 use arrow::datatypes::*;
 use datafusion_common::Result;
@@ -13,7 +12,7 @@ use datafusion_expr::Expr;
 use hashbrown::HashMap;
 use pulse_diagnostics::{Diagnostic, codes};
 
-use super::{Arguments, Function, finite_floats, keep_where, raise};
+use super::{Arguments, Function, finite_floats, keep_where, map_values, pack_bits, raise};
 use crate::Exact;
 
 pub fn as_float(value: Expr) -> Expr {
@@ -36,7 +35,7 @@ pub const FINITE: Function = Function {
 pub(crate) fn map_floats(arguments: &Arguments, map: impl Fn(f64) -> f64) -> Result<ArrayRef> {
     let values = arguments.floats(0)?;
     Ok(finite_floats(
-        values.values().iter().map(|&value| map(value)).collect(),
+        map_values(values.values(), map),
         values.nulls(),
     ))
 }
@@ -148,8 +147,11 @@ pub const WEIGHT_FAULT: Function = Function {
             }
         };
         let has_fault =
-            |weight| !is_valid_weight(weight, must_be_whole) && reason_of(weight) == reason;
-        Ok(Arc::new(BooleanArray::from_unary(&weights, has_fault)))
+            |weight| !is_valid_weight(weight, must_be_whole) & (reason_of(weight) == reason);
+        Ok(Arc::new(BooleanArray::new(
+            pack_bits(weights.values(), has_fault),
+            weights.nulls().cloned(),
+        )))
     },
 };
 
@@ -275,18 +277,24 @@ fn float_buckets(
     const ROUNDER: f64 = (3u64 << 51) as f64;
     let (digits, unit) = (width.digits as f64, 10f64.powi(width.scale as i32));
     let per_unit = unit / digits;
-    let values = keep_where(values.clone(), f64::is_finite);
     let fitting = keep_where(values.clone(), |value| {
         (value * per_unit).abs() < (1u64 << 50) as f64
     });
-    let bucket = |&value: &f64| {
+    let lost = |kept: &Float64Array| kept.null_count() - values.null_count();
+    if lost(&fitting) > 0 && lost(&fitting) > lost(&keep_where(values.clone(), f64::is_finite)) {
+        return None;
+    }
+    let bucket = |value: f64, unit: f64| {
         let nearest = value * per_unit + ROUNDER;
         let is_below = value < narrow((nearest - ROUNDER) * digits / unit);
         (nearest.to_bits() as i64)
             .wrapping_sub(ROUNDER.to_bits() as i64)
             .wrapping_sub(i64::from(is_below))
     };
-    let nulls: Option<NullBuffer> = values.nulls().cloned();
-    (fitting.null_count() == values.null_count())
-        .then(|| Int64Array::new(values.values().iter().map(bucket).collect(), nulls))
+    // A whole width, the usual case, compiles to no division.
+    let buckets = match width.scale {
+        0 => map_values(values.values(), |value| bucket(value, 1.0)),
+        _ => map_values(values.values(), |value| bucket(value, unit)),
+    };
+    Some(Int64Array::new(buckets.into(), fitting.nulls().cloned()))
 }

@@ -9,6 +9,7 @@ use datafusion_common::{Result, ScalarValue};
 use datafusion_expr::{Accumulator, EmitTo, GroupsAccumulator};
 
 use super::{Reading, new_state};
+use crate::function::{for_each_set, map_values, passing};
 
 /// One kind of state, for every group.
 pub(super) trait State: Send + Sync {
@@ -16,9 +17,13 @@ pub(super) trait State: Send + Sync {
     fn resize(&mut self, groups: usize);
     fn update(&mut self, inputs: &[ArrayRef], rows: Rows) -> Result<()>;
     /// Takes in what `save` gave, one row for each of `groups`.
-    fn merge(&mut self, saved: &[ArrayRef], groups: &[usize]) -> Result<()>;
+    fn merge(&mut self, saved: &[ArrayRef], groups: &[u32]) -> Result<()>;
     fn save(self: Box<Self>) -> Result<Vec<ArrayRef>>;
     fn read(self: Box<Self>, readings: &[Reading]) -> Result<Vec<ArrayRef>>;
+    /// Which groups differ from an empty one, if the state can tell.
+    fn touched(&self) -> Option<BooleanBuffer> {
+        None
+    }
     /// Bytes held now, and needed to finish.
     fn size(&self) -> usize;
 }
@@ -26,7 +31,7 @@ pub(super) trait State: Send + Sync {
 /// The group of each row of a batch, and the rows that count.
 #[derive(Clone, Copy)]
 pub(super) struct Rows<'a> {
-    pub groups: &'a [usize],
+    pub groups: &'a [u32],
     pub selected: Option<&'a BooleanBuffer>,
 }
 
@@ -34,20 +39,18 @@ impl Rows<'_> {
     /// Calls `visit` with the group and the value of each selected row.
     #[inline(always)]
     pub fn for_each<T: Copy>(self, values: &[T], mut visit: impl FnMut(usize, T)) {
-        let Some(selected) = self.selected else {
-            return self
-                .groups
-                .iter()
-                .zip(values)
-                .for_each(|(&group, &value)| visit(group, value));
-        };
-        let chunks = self.groups.chunks(64).zip(values.chunks(64));
-        for ((groups, values), mut word) in chunks.zip(selected.bit_chunks().iter_padded()) {
-            while word != 0 {
-                let row = word.trailing_zeros() as usize;
-                visit(groups[row], values[row]);
-                word &= word - 1;
-            }
+        match self.selected {
+            None => self.for_all(values.iter().copied(), visit),
+            Some(selected) => for_each_set(selected, |row| {
+                visit(self.groups[row] as usize, values[row])
+            }),
+        }
+    }
+
+    #[inline(always)]
+    fn for_all<T>(self, values: impl Iterator<Item = T>, mut visit: impl FnMut(usize, T)) {
+        for (&group, value) in self.groups.iter().zip(values) {
+            visit(group as usize, value);
         }
     }
 
@@ -60,16 +63,10 @@ impl Rows<'_> {
         mut visit: impl FnMut(usize, (A, B)),
     ) {
         match self.selected {
-            None => {
-                let pairs = first.iter().copied().zip(second.iter().copied());
-                self.groups
-                    .iter()
-                    .zip(pairs)
-                    .for_each(|(&group, pair)| visit(group, pair));
-            }
-            Some(selected) => selected
-                .set_indices()
-                .for_each(|row| visit(self.groups[row], (first[row], second[row]))),
+            None => self.for_all(first.iter().copied().zip(second.iter().copied()), visit),
+            Some(selected) => for_each_set(selected, |row| {
+                visit(self.groups[row] as usize, (first[row], second[row]))
+            }),
         }
     }
 }
@@ -98,6 +95,43 @@ impl Summaries {
             self.groups = groups;
             self.state.resize(groups);
         }
+    }
+
+    /// Adds the rows that `mask` selects and whose inputs are present, each to its group.
+    pub fn update(
+        &mut self,
+        inputs: &[ArrayRef],
+        groups: &[u32],
+        mask: Option<&BooleanBuffer>,
+        total: usize,
+    ) -> Result<()> {
+        self.resize(total);
+        let nulls = inputs
+            .iter()
+            .filter_map(|input| present(input))
+            .filter(|nulls| nulls.null_count() > 0);
+        let selected = nulls
+            .map(NullBuffer::into_inner)
+            .chain(mask.cloned())
+            .reduce(|all, mask| &all & &mask);
+        self.state.update(
+            inputs,
+            Rows {
+                groups,
+                selected: selected.as_ref(),
+            },
+        )
+    }
+
+    /// Takes in what [`GroupsAccumulator::state`] gave, one row for each of `groups`.
+    pub fn merge(&mut self, saved: &[ArrayRef], groups: &[u32], total: usize) -> Result<()> {
+        self.resize(total);
+        self.state.merge(saved, groups)
+    }
+
+    /// Of a count: the groups that have had a row.
+    pub fn touched(&self) -> Option<BooleanBuffer> {
+        self.state.touched()
     }
 
     /// One array for each reading.
@@ -138,30 +172,17 @@ impl GroupsAccumulator for Summaries {
         filter: Option<&BooleanArray>,
         total: usize,
     ) -> Result<()> {
-        self.resize(total);
-        let inputs = &values[..self.types.len()];
-        let passing = filter.map(|filter| filter.values().clone());
-        let nulls = inputs
-            .iter()
-            .map(|input| present(input))
-            .chain([filter.and_then(|filter| filter.nulls().cloned())]);
-        let masks = nulls
-            .flatten()
-            .filter(|nulls| nulls.null_count() > 0)
-            .map(NullBuffer::into_inner);
-        let selected = masks.chain(passing).reduce(|all, mask| &all & &mask);
-        self.state.update(
-            inputs,
-            Rows {
-                groups,
-                selected: selected.as_ref(),
-            },
+        let mask = filter.map(passing);
+        self.update(
+            &values[..self.types.len()],
+            &narrowed(groups),
+            mask.as_ref(),
+            total,
         )
     }
 
     fn merge_batch(&mut self, saved: &[ArrayRef], groups: &[usize], total: usize) -> Result<()> {
-        self.resize(total);
-        self.state.merge(saved, groups)
+        self.merge(saved, &narrowed(groups), total)
     }
 
     fn evaluate(&mut self, emit: EmitTo) -> Result<ArrayRef> {
@@ -186,6 +207,10 @@ impl GroupsAccumulator for Summaries {
     fn size(&self) -> usize {
         self.state.size()
     }
+}
+
+fn narrowed(groups: &[usize]) -> Vec<u32> {
+    map_values(groups, |group| group as u32)
 }
 
 fn present(input: &dyn Array) -> Option<NullBuffer> {

@@ -124,9 +124,7 @@ impl Distribution {
         }
         let pending = &mut self.pending;
         if rows.selected.is_none() {
-            pending
-                .groups
-                .extend(rows.groups.iter().map(|&group| group as u32));
+            pending.groups.extend(rows.groups);
             pending.keys.extend(&self.keys);
         } else {
             rows.for_each(&self.keys, |group, key| {
@@ -150,7 +148,7 @@ impl Distribution {
             (offsets[sets.len()] - offsets[0]) as usize,
         );
         let owners = crate::function::owning_rows(offsets);
-        let groups: Vec<usize> = owners
+        let groups: Vec<u32> = owners
             .iter()
             .map(|&row| rows.groups[row as usize])
             .collect();
@@ -343,7 +341,7 @@ impl State for Distribution {
         Ok(())
     }
 
-    fn merge(&mut self, saved: &[ArrayRef], groups: &[usize]) -> Result<()> {
+    fn merge(&mut self, saved: &[ArrayRef], groups: &[u32]) -> Result<()> {
         let [values, weights] = [0, 1].map(|part| saved[part].as_list::<i64>());
         let span = |lists: &LargeListArray| {
             let offsets = lists.value_offsets();
@@ -379,7 +377,7 @@ impl State for Distribution {
         };
         let offsets = OffsetBuffer::from_lengths(values.offsets().lengths());
         self.push(Piece {
-            groups: Some(groups.iter().map(|&group| group as u32).collect()),
+            groups: Some(groups.to_vec()),
             offsets,
             keys,
             weights,

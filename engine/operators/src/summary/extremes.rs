@@ -1,4 +1,4 @@
-//! Minimum and maximum, at the input's own width.
+//! Minimum and maximum.
 
 use arrow::array::{ArrayData, ArrayRef, make_array};
 use arrow::buffer::{Buffer, NullBuffer};
@@ -27,76 +27,78 @@ pub(super) fn extreme<const GREATEST: bool>(types: &[DataType]) -> Option<Box<dy
     Some(state(&types[0]))
 }
 
-/// The extreme so far, and a witness that is zero until a value is seen.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(transparent)]
-struct Extreme<T, const GREATEST: bool>([T; 2]);
+struct Extreme<T: Bounded, const GREATEST: bool>(T::Wide);
 
 trait Bounded: ArrowNativeType + Pod {
-    const LEAST: Self;
-    const GREATEST: Self;
-    /// A float's witness turns NaN for good on meeting one, which comparisons would skip.
-    fn witness(self, value: Self) -> Self;
-    fn is_finite(self) -> bool;
+    /// Has a value beyond each end of the type, which stands for "none yet".
+    type Wide: Pod + Send + Sync + From<Self>;
+    const ENDS: [Self::Wide; 2];
+
+    fn keep<const GREATEST: bool>(extreme: &mut Self::Wide, value: Self::Wide);
+    /// Nothing if the extreme is undefined.
+    fn narrow(extreme: Self::Wide) -> Option<Self>;
 }
 
 macro_rules! bounded {
-    (integers $($integer:ty),*; floats $($float:ty),*) => {
+    (integers $($integer:ty: $wide:ty),*; floats $($float:ty),*) => {
         $(impl Bounded for $integer {
-            const LEAST: Self = Self::MIN;
-            const GREATEST: Self = Self::MAX;
+            type Wide = $wide;
+            const ENDS: [$wide; 2] = [<$wide>::MIN, <$wide>::MAX];
+
             #[inline(always)]
-            fn witness(self, _: Self) -> Self { 1 }
-            fn is_finite(self) -> bool { true }
+            fn keep<const GREATEST: bool>(extreme: &mut $wide, value: $wide) {
+                *extreme = if GREATEST { value.max(*extreme) } else { value.min(*extreme) };
+            }
+
+            fn narrow(extreme: $wide) -> Option<Self> {
+                (!Self::ENDS.contains(&extreme)).then_some(extreme as Self)
+            }
         })*
         $(impl Bounded for $float {
-            const LEAST: Self = Self::NEG_INFINITY;
-            const GREATEST: Self = Self::INFINITY;
+            type Wide = Self;
+            const ENDS: [Self; 2] = [Self::NEG_INFINITY, Self::INFINITY];
+
+            /// A NaN gets in, and then stays.
             #[inline(always)]
-            fn witness(self, value: Self) -> Self {
-                Self::from_bits(self.to_bits() | if value.is_nan() { Self::NAN } else { 1.0 }.to_bits())
+            fn keep<const GREATEST: bool>(extreme: &mut Self, value: Self) {
+                let is_within = if GREATEST { value <= *extreme } else { value >= *extreme };
+                if !is_within && !extreme.is_nan() {
+                    *extreme = value;
+                }
             }
-            fn is_finite(self) -> bool { <$float>::is_finite(self) }
+
+            fn narrow(extreme: Self) -> Option<Self> {
+                extreme.is_finite().then_some(extreme)
+            }
         })*
     };
 }
 
-bounded!(integers u8, u16, u32, u64, i32, i64, i128; floats f32, f64);
+// A decimal has at most 38 digits, so it never reaches the ends of its own type.
+bounded!(integers u8: i16, u16: i32, u32: i64, i32: i64, u64: i128, i64: i128, i128: i128; floats f32, f64);
 
 impl<T: Bounded, const GREATEST: bool> Adds<(T,)> for Extreme<T, GREATEST> {
     #[inline(always)]
     fn include(&mut self, (value,): (T,)) {
-        let [extreme, witness] = self.0;
-        let is_beyond = if GREATEST {
-            value > extreme
-        } else {
-            value < extreme
-        };
-        self.0 = [
-            std::hint::select_unpredictable(is_beyond, value, extreme),
-            witness.witness(value),
-        ];
+        T::keep::<GREATEST>(&mut self.0, value.into());
     }
 }
 
 impl<T: Bounded, const GREATEST: bool> Fold for Extreme<T, GREATEST> {
     fn empty() -> Self {
-        Self([if GREATEST { T::LEAST } else { T::GREATEST }, T::zeroed()])
+        Self(T::ENDS[usize::from(!GREATEST)])
     }
 
-    fn merge(&mut self, Self([extreme, witness]): Self) {
-        if witness != T::zeroed() {
-            self.include((extreme,));
-            self.0[1] = self.0[1].witness(witness);
-        }
+    fn merge(&mut self, other: Self) {
+        T::keep::<GREATEST>(&mut self.0, other.0);
     }
 
     fn read(groups: &[Self], _: Reading, input: &DataType) -> Result<ArrayRef> {
-        let is_defined = |Self([extreme, witness]): &Self| {
-            *witness != T::zeroed() && witness.is_finite() && extreme.is_finite()
-        };
-        let nulls: NullBuffer = groups.iter().map(is_defined).collect();
-        let values = Buffer::from_vec(groups.iter().map(|group| group.0[0]).collect::<Vec<T>>());
+        let extremes = groups.iter().map(|group| T::narrow(group.0));
+        let nulls: NullBuffer = extremes.clone().map(|extreme| extreme.is_some()).collect();
+        let values = Buffer::from_vec(extremes.map(Option::unwrap_or_default).collect::<Vec<T>>());
         let data = ArrayData::builder(input.clone())
             .len(groups.len())
             .add_buffer(values)

@@ -4,13 +4,14 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, FixedSizeBinaryArray};
-use arrow::buffer::{Buffer, ScalarBuffer};
+use arrow::buffer::{BooleanBuffer, Buffer, ScalarBuffer};
 use arrow::datatypes::{ArrowNativeType, DataType};
 use bytemuck::Pod;
 use datafusion_common::Result;
 
 use super::Reading;
 use super::accumulator::{Rows, State};
+use crate::function::{for_each_set, pack_bits, vectorised};
 
 /// The state of one group. It is saved as its own bytes.
 pub(super) trait Fold: Pod + Send + Sync {
@@ -73,31 +74,78 @@ struct Folded<F, I> {
     input: DataType,
 }
 
+impl<F: Adds<I>, I: Input> Folded<F, I> {
+    fn fold(&mut self, inputs: &[ArrayRef], rows: Rows) {
+        vectorised(
+            #[inline(always)]
+            || match self.groups.as_mut_slice() {
+                // A local stays in registers; in memory, each row would wait for the last one's store.
+                [only] => {
+                    let mut local = *only;
+                    I::for_each(
+                        inputs,
+                        rows,
+                        #[inline(always)]
+                        |_, input| local.include(input),
+                    );
+                    *only = local;
+                }
+                groups => I::for_each(
+                    inputs,
+                    rows,
+                    #[inline(always)]
+                    |group, input| groups[group].include(input),
+                ),
+            },
+        );
+    }
+}
+
 impl<F: Adds<I>, I: Input> State for Folded<F, I> {
     fn resize(&mut self, groups: usize) {
         self.groups.resize(groups, F::empty());
     }
 
     fn update(&mut self, inputs: &[ArrayRef], rows: Rows) -> Result<()> {
-        match self.groups.as_mut_slice() {
-            // A local stays in registers; in memory, each row would wait for the last one's store.
-            [only] => {
-                let mut local = *only;
-                I::for_each(inputs, rows, |_, input| local.include(input));
-                *only = local;
+        let count = self.groups.len();
+        match rows.selected {
+            // When few rows are left out, sending those to spare states is quicker than picking
+            // out the rest. There are several, so that their additions do not wait on each other.
+            Some(selected) if count > 1 && selected.count_set_bits() * 4 > selected.len() * 3 => {
+                const SPARES: usize = 8;
+                let mut groups = rows.groups.to_vec();
+                for_each_set(&!selected, |row| {
+                    groups[row] = (count + row % SPARES) as u32
+                });
+                self.groups.reserve_exact(SPARES);
+                self.groups.resize(count + SPARES, F::empty());
+                self.fold(
+                    inputs,
+                    Rows {
+                        groups: &groups,
+                        selected: None,
+                    },
+                );
+                self.groups.truncate(count);
             }
-            groups => I::for_each(inputs, rows, |group, input| groups[group].include(input)),
+            _ => self.fold(inputs, rows),
         }
         Ok(())
     }
 
-    fn merge(&mut self, saved: &[ArrayRef], groups: &[usize]) -> Result<()> {
+    fn touched(&self) -> Option<BooleanBuffer> {
+        Some(pack_bits(&self.groups, |group| {
+            bytemuck::bytes_of(&group) != bytemuck::bytes_of(&F::empty())
+        }))
+    }
+
+    fn merge(&mut self, saved: &[ArrayRef], groups: &[u32]) -> Result<()> {
         let saved = saved[0]
             .as_fixed_size_binary()
             .value_data()
             .chunks_exact(size_of::<F>());
         for (&group, bytes) in groups.iter().zip(saved) {
-            self.groups[group].merge(bytemuck::pod_read_unaligned(bytes));
+            self.groups[group as usize].merge(bytemuck::pod_read_unaligned(bytes));
         }
         Ok(())
     }

@@ -41,6 +41,8 @@ pub enum Summary {
     Count,
     /// The sum of the products of its arguments; 0 over no rows. Exact for integers and decimals.
     Total,
+    /// That sum over the number of rows, or over the sum of its second argument.
+    Average,
     Minimum,
     Maximum,
     Moment(Moment),
@@ -89,6 +91,7 @@ impl Summary {
         match self {
             Self::Count => "count",
             Self::Total => "total",
+            Self::Average => "average",
             Self::Minimum => "minimum",
             Self::Maximum => "maximum",
             Self::Moment(moment) => moment.name(),
@@ -159,6 +162,7 @@ impl Reading {
             (Summary::Rank(one), Summary::Rank(other)) => {
                 one.adds_weights() == other.adds_weights()
             }
+            (Summary::Total | Summary::Average, Summary::Total | Summary::Average) => true,
             (one, other) => discriminant(&one) == discriminant(&other),
         }
     }
@@ -168,7 +172,12 @@ fn new_state(readings: &[Reading], types: &[DataType]) -> Result<Box<dyn State>>
     let summary = readings[0].summary;
     let state = match summary {
         Summary::Count => Some(totals::count()),
-        Summary::Total => totals::total(types),
+        Summary::Total | Summary::Average => totals::total(
+            types,
+            readings
+                .iter()
+                .any(|reading| reading.summary == Summary::Average),
+        ),
         Summary::Minimum => extremes::extreme::<false>(types),
         Summary::Maximum => extremes::extreme::<true>(types),
         Summary::Moment(_) => moments::moments(readings, types),

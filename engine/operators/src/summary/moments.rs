@@ -4,7 +4,7 @@ use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
 use bytemuck::{Pod, Zeroable};
 use datafusion_common::Result;
-use pulse_stats::Moments;
+use pulse_stats::{Moments, Spread};
 
 use super::accumulator::State;
 use super::fold::{Adds, Fold, folded};
@@ -27,7 +27,7 @@ pub enum Moment {
 impl Moment {
     fn definition(self) -> (&'static str, fn(Moments) -> f64) {
         match self {
-            Self::Mean => ("mean", Moments::mean),
+            Self::Mean => ("central_mean", Moments::mean),
             Self::M2 => ("sum_of_squared_deviations", Moments::m2),
             Self::M3 => ("sum_of_cubed_deviations", Moments::m3),
             Self::M4 => ("sum_of_fourth_deviations", Moments::m4),
@@ -53,10 +53,10 @@ pub(super) fn moments(readings: &[Reading], types: &[DataType]) -> Option<Box<dy
         )
     };
     let state = match (types, readings.iter().any(is_shape)) {
-        ([DataType::Float64], false) => folded::<Spread<false>, (f64,)>,
-        ([DataType::Float64], true) => folded::<Spread<true>, (f64,)>,
-        ([DataType::Float64, DataType::Float64], false) => folded::<Spread<false>, (f64, f64)>,
-        ([DataType::Float64, DataType::Float64], true) => folded::<Spread<true>, (f64, f64)>,
+        ([DataType::Float64], false) => folded::<Spread, _>,
+        ([DataType::Float64], true) => folded::<Weighted<true>, (f64,)>,
+        ([DataType::Float64, DataType::Float64], false) => folded::<Weighted<false>, (f64, f64)>,
+        ([DataType::Float64, DataType::Float64], true) => folded::<Weighted<true>, (f64, f64)>,
         _ => return None,
     };
     Some(state(&types[0]))
@@ -64,35 +64,55 @@ pub(super) fn moments(readings: &[Reading], types: &[DataType]) -> Option<Box<dy
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(transparent)]
-struct Spread<const SHAPE: bool>(Moments);
+struct Weighted<const SHAPE: bool>(Moments);
 
-impl<const SHAPE: bool> Adds<(f64,)> for Spread<SHAPE> {
+impl<const SHAPE: bool> Adds<(f64,)> for Weighted<SHAPE> {
     #[inline(always)]
     fn include(&mut self, (value,): (f64,)) {
         self.0.add::<SHAPE>(value, 1.0);
     }
 }
 
-impl<const SHAPE: bool> Adds<(f64, f64)> for Spread<SHAPE> {
+impl<const SHAPE: bool> Adds<(f64, f64)> for Weighted<SHAPE> {
     #[inline(always)]
     fn include(&mut self, (value, weight): (f64, f64)) {
         self.0.add::<SHAPE>(value, weight);
     }
 }
 
-impl<const SHAPE: bool> Fold for Spread<SHAPE> {
+impl<const SHAPE: bool> Fold for Weighted<SHAPE> {
     fn merge(&mut self, other: Self) {
         self.0.merge(other.0);
     }
 
     fn read(groups: &[Self], reading: Reading, _: &DataType) -> Result<ArrayRef> {
-        let Summary::Moment(moment) = reading.summary else {
-            unreachable!("only moments share this state")
-        };
-        let (_, figure) = moment.definition();
-        Ok(finite_floats(
-            groups.iter().map(|group| figure(group.0)).collect(),
-            None,
+        Ok(read_each(groups.iter().map(|group| group.0), reading))
+    }
+}
+
+impl Adds<(f64,)> for Spread {
+    #[inline(always)]
+    fn include(&mut self, (value,): (f64,)) {
+        self.add(value);
+    }
+}
+
+impl Fold for Spread {
+    fn merge(&mut self, other: Self) {
+        Spread::merge(self, other);
+    }
+
+    fn read(groups: &[Self], reading: Reading, _: &DataType) -> Result<ArrayRef> {
+        Ok(read_each(
+            groups.iter().map(|group| group.moments()),
+            reading,
         ))
     }
+}
+
+fn read_each(groups: impl Iterator<Item = Moments>, reading: Reading) -> ArrayRef {
+    let Summary::Moment(moment) = reading.summary else {
+        unreachable!("only moments share this state")
+    };
+    finite_floats(groups.map(moment.definition().1).collect(), None)
 }

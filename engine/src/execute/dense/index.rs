@@ -3,7 +3,6 @@
 //! Integer keys span a grid, and a row's cell in it is a sum of products. The ranges are learnt
 //! from the rows, never from statistics, which a filter or a cast can make wrong.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayData, ArrayRef, make_array};
@@ -13,6 +12,7 @@ use datafusion::error::Result;
 use datafusion::logical_expr::EmitTo;
 use datafusion::physical_plan::aggregates::group_values::{GroupValues, new_group_values};
 use datafusion::physical_plan::aggregates::order::GroupOrdering;
+use pulse_operators::function::{for_each_set, map_values, vectorised};
 use pulse_operators::summary::natives;
 
 /// Up to this many cells, a cell is a group. The states of a larger grid, which is probably
@@ -73,10 +73,15 @@ impl Extent {
         };
         with_integer!(key.data_type(), Native => {
             let values = natives::<Native>(key);
-            let raw = between(bounds(values.iter().copied(), Native::MAX, Native::MIN));
+            let raw = between(bounds(&values)?);
             // What lies under a null is arbitrary, but leaving it out is slow and seldom needed.
             Some(match key.nulls().filter(|_| known.union(raw) != Self { has_null: known.has_null | has_null, ..known }) {
-                Some(nulls) => between(bounds(nulls.valid_indices().map(|row| values[row]), Native::MAX, Native::MIN)),
+                Some(nulls) => {
+                    let (mut values, first) = (values.to_vec(), nulls.valid_indices().next());
+                    let Some(stand_in) = first.map(|row| values[row]) else { return Some(Self { has_null, ..Self::default() }) };
+                    for_each_set(&!nulls.inner(), |row| values[row] = stand_in);
+                    between(bounds(&values)?)
+                }
                 None => raw,
             })
         }, _ => None)
@@ -134,16 +139,19 @@ impl Extent {
     }
 }
 
-#[inline]
-fn bounds<T: Ord + Copy + Into<i128>>(
-    values: impl Iterator<Item = T>,
-    least: T,
-    greatest: T,
-) -> (i128, i128) {
-    let (least, greatest) = values.fold((least, greatest), |(least, greatest), value| {
-        (least.min(value), greatest.max(value))
-    });
-    (least.into(), greatest.into())
+fn bounds<T: Ord + Copy + Into<i128>>(values: &[T]) -> Option<(i128, i128)> {
+    let first = *values.first()?;
+    let (least, greatest) = vectorised(
+        #[inline(always)]
+        || {
+            let (mut least, mut greatest) = (first, first);
+            for &value in values {
+                (least, greatest) = (least.min(value), greatest.max(value));
+            }
+            (least, greatest)
+        },
+    );
+    Some((least.into(), greatest.into()))
 }
 
 pub(super) fn cells(extents: &[Extent]) -> usize {
@@ -243,43 +251,37 @@ impl GroupIndex {
         }
     }
 
-    /// Sets `found` to the group of each of `rows`, whose keys must fit.
-    pub fn find(
-        &mut self,
-        keys: &[ArrayRef],
-        rows: Range<usize>,
-        found: &mut Vec<usize>,
-    ) -> Result<()> {
+    /// The group of each of `rows` rows, whose keys must fit.
+    pub fn find(&mut self, keys: &[ArrayRef], rows: usize) -> Result<ScalarBuffer<u32>> {
         match self {
-            Self::Direct(grid) => find_cells(grid, keys, rows, found),
+            Self::Direct(grid) => Ok(find_cells(grid, keys, rows)),
             Self::Indirect {
                 grid,
                 groups,
                 cells,
             } => {
-                find_cells(grid, keys, rows, found);
                 // No branch depends on the table, so many cache misses are in flight at once.
                 let mut count = cells.len();
-                cells.resize(count + found.len(), 0);
-                for cell in found {
-                    let known = groups[*cell];
-                    cells[count] = *cell as u32;
+                cells.resize(count + rows + 1, 0);
+                let (groups, new_cells) = (groups.as_mut_slice(), cells.as_mut_slice());
+                let group_of = |&cell: &u32| {
+                    let known = groups[cell as usize];
+                    new_cells[count] = cell;
                     count += usize::from(known == 0);
                     let group = std::hint::select_unpredictable(known == 0, count as u32, known);
-                    groups[*cell] = group;
-                    *cell = group as usize - 1;
-                }
+                    groups[cell as usize] = group;
+                    group - 1
+                };
+                let found = find_cells(grid, keys, rows).iter().map(group_of).collect();
                 cells.truncate(count);
+                Ok(found)
             }
             Self::Hashed(values) => {
-                let keys: Vec<ArrayRef> = keys
-                    .iter()
-                    .map(|key| key.slice(rows.start, rows.len()))
-                    .collect();
-                values.intern(&keys, found)?;
+                let mut found = Vec::with_capacity(rows);
+                values.intern(keys, &mut found)?;
+                Ok(map_values(&found, |group| group as u32).into())
             }
         }
-        Ok(())
     }
 
     /// The keys of the groups, in order; of a direct index, those of the `occupied` cells.
@@ -325,39 +327,51 @@ impl GroupIndex {
     }
 }
 
-fn find_cells(grid: &[Extent], keys: &[ArrayRef], rows: Range<usize>, found: &mut Vec<usize>) {
-    found.resize(rows.len(), 0);
-    let mut stride = 1;
-    for (position, (extent, key)) in grid.iter().zip(keys).enumerate() {
-        let nulls = key.nulls().map(|nulls| nulls.slice(rows.start, rows.len()));
-        with_integer!(key.data_type(), Native => {
-            let values = natives::<Native>(key).slice(rows.start, rows.len());
-            add_places(&values, nulls, *extent, (position > 0).then_some(stride), found);
-        }, _ => unreachable!("a grid has only integer keys"));
+fn find_cells(grid: &[Extent], keys: &[ArrayRef], rows: usize) -> ScalarBuffer<u32> {
+    // The codes of one category are its cells.
+    if let ([Extent { least: 0, .. }], [key]) = (grid, keys)
+        && key.data_type() == &DataType::UInt32
+        && key.null_count() == 0
+    {
+        return natives(key);
+    }
+    let (mut cells, mut stride) = (Vec::new(), 1);
+    for (extent, key) in grid.iter().zip(keys) {
+        with_integer!(key.data_type(), Native => add_places(&natives::<Native>(key), key.nulls(), *extent, stride, &mut cells),
+            _ => unreachable!("a grid has only integer keys"));
         stride *= extent.size() as u32;
     }
+    cells.resize(rows, 0);
+    cells.into()
 }
 
-/// The first key has no `stride`, and overwrites `cells`. A grid has under 2^32 cells, so the low
-/// bits of a key are enough, and their products vectorise.
-#[inline]
+/// `cells` is empty for the first key. A grid has under 2^32 cells, so the low bits of a key are
+/// enough.
 fn add_places<T: ArrowNativeType>(
-    values: &ScalarBuffer<T>,
-    nulls: Option<NullBuffer>,
+    values: &[T],
+    nulls: Option<&NullBuffer>,
     extent: Extent,
-    stride: Option<u32>,
-    cells: &mut [usize],
+    stride: u32,
+    cells: &mut Vec<u32>,
 ) {
-    let place = |value: T| (value.as_usize() as u32).wrapping_sub(extent.least as u32) as usize;
-    let rows = cells.iter_mut().zip(values.iter());
-    match stride {
-        None => rows.for_each(|(cell, &value)| *cell = place(value)),
-        Some(stride) => rows
-            .for_each(|(cell, &value)| *cell = cell.wrapping_add(place(value) * stride as usize)),
+    let least = extent.least as u32;
+    let place = move |value: T| (value.as_usize() as u32).wrapping_sub(least);
+    if cells.is_empty() {
+        *cells = map_values(values, place);
+    } else {
+        vectorised(
+            #[inline(always)]
+            || {
+                for (cell, &value) in cells.iter_mut().zip(values) {
+                    *cell = cell.wrapping_add(place(value).wrapping_mul(stride));
+                }
+            },
+        );
     }
     let Some(nulls) = nulls else { return };
-    for row in (!nulls.inner()).set_indices() {
-        let correction = (extent.count as usize).wrapping_sub(place(values[row]));
-        cells[row] = cells[row].wrapping_add(correction.wrapping_mul(stride.unwrap_or(1) as usize));
-    }
+    let cells = cells.as_mut_slice();
+    for_each_set(&!nulls.inner(), |row| {
+        let correction = (extent.count as u32).wrapping_sub(place(values[row]));
+        cells[row] = cells[row].wrapping_add(correction.wrapping_mul(stride));
+    });
 }

@@ -1,28 +1,24 @@
 //! From a batch to the keys and values that are aggregated, with filters kept as a mask.
 
 use std::fmt;
-use std::sync::Arc;
 
-use datafusion::arrow::array::{
-    Array, ArrayRef, AsArray, BooleanArray, RecordBatch, RecordBatchOptions,
-};
+use datafusion::arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch, RecordBatchOptions};
 use datafusion::arrow::buffer::BooleanBuffer;
 use datafusion::arrow::compute::{FilterBuilder, filter_record_batch};
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::error::Result;
-use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_expr::split_conjunction;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::projection::ProjectionExec;
+use pulse_operators::function::passing;
 
-use crate::execute::on_dictionary::on_dictionaries;
-use crate::execute::operator::Plan;
-
-type Expression = Arc<dyn PhysicalExpr>;
+use crate::execute::expressions::tuned;
+use crate::execute::operator::{Expression, Plan};
 
 /// When fewer than one row in this many passes, copying those out is cheaper than masking.
-const SPARSE: usize = 6;
+const SPARSE: usize = 12;
 
 #[derive(Debug, Default)]
 pub(super) struct Evaluator {
@@ -55,7 +51,13 @@ impl Evaluator {
             if let Some(filter) =
                 filter.filter(|filter| filter.projection().is_none() && filter.fetch().is_none())
             {
-                steps.push(Step::Filter(filter.predicate().clone()));
+                steps.extend(
+                    split_conjunction(filter.predicate())
+                        .into_iter()
+                        .rev()
+                        .cloned()
+                        .map(Step::Filter),
+                );
             } else if let Some(projection) = plan.downcast_ref::<ProjectionExec>() {
                 steps.push(Step::Project(
                     projection
@@ -80,13 +82,13 @@ impl Evaluator {
     }
 
     pub fn add_key(&mut self, key: &Expression, schema: &Schema) -> Result<()> {
-        self.keys.push(on_dictionaries(key, schema)?);
+        self.keys.push(tuned(key, schema)?);
         Ok(())
     }
 
     /// Returns its position among [`Rows::values`].
     pub fn add_value(&mut self, value: &Expression, schema: &Schema) -> Result<usize> {
-        let value = on_dictionaries(value, schema)?;
+        let value = tuned(value, schema)?;
         Ok(self
             .values
             .iter()
@@ -163,14 +165,6 @@ fn evaluate_all(expressions: &[Expression], batch: &RecordBatch) -> Result<Vec<A
         .iter()
         .map(|expression| expression.evaluate(batch)?.into_array(batch.num_rows()))
         .collect()
-}
-
-/// Where a predicate is true: not false, and not null.
-pub(super) fn passing(truths: &BooleanArray) -> BooleanBuffer {
-    truths.nulls().map_or_else(
-        || truths.values().clone(),
-        |nulls| truths.values() & nulls.inner(),
-    )
 }
 
 pub(super) fn is_sparse(mask: &BooleanBuffer) -> bool {

@@ -11,14 +11,12 @@ use datafusion::execution::memory_pool::MemoryReservation;
 use datafusion::logical_expr::{EmitTo, GroupsAccumulator};
 use pulse_format::label_type;
 use pulse_operators::LabelCoder;
+use pulse_operators::function::{for_each_set, pack_bits, passing};
 use pulse_operators::summary::Summaries;
 
 use super::DenseAggregate;
 use super::index::{Extent, GroupIndex, Room, cells};
-use super::rows::{Rows, is_sparse, passing};
-
-/// Rows whose group numbers are found together, and stay in cache while each state reads them.
-const CHUNK_ROWS: usize = 8192;
+use super::rows::{Rows, is_sparse};
 
 pub(super) struct GroupTable {
     aggregate: Arc<DenseAggregate>,
@@ -32,7 +30,8 @@ pub(super) struct GroupTable {
     /// Which cells of a direct index have had a row, and how many those are.
     is_occupied: Vec<bool>,
     occupied: usize,
-    found: Vec<usize>,
+    /// The state that counts every row, if any: it then says which cells are occupied.
+    counter: Option<usize>,
     group_bytes: usize,
     room: Room,
     memory: MemoryReservation,
@@ -77,7 +76,10 @@ impl GroupTable {
                 .collect::<Result<_>>()?,
             is_occupied: Vec::new(),
             occupied: 0,
-            found: Vec::new(),
+            counter: aggregate
+                .states
+                .iter()
+                .position(|state| state.inputs.is_empty() && state.filter.is_none()),
             group_bytes,
             room,
             memory,
@@ -86,71 +88,48 @@ impl GroupTable {
     }
 
     pub fn update(&mut self, mut rows: Rows) -> Result<()> {
+        if rows.mask.as_ref().is_some_and(is_sparse) {
+            rows.compact()?;
+        }
         rows.keys = self.encode(&rows.keys)?;
         self.fit(&rows.keys)?;
         // Only a direct index has a group ready for a row that is then left out.
-        if !matches!(self.index, GroupIndex::Direct(_)) || rows.mask.as_ref().is_some_and(is_sparse)
-        {
+        if !matches!(self.index, GroupIndex::Direct(_)) {
             rows.compact()?;
         }
-        let mask_of = |own: Option<usize>| {
-            let own = own.map(|position| passing(rows.values[position].as_boolean()));
-            own.into_iter()
+        let found = self.index.find(&rows.keys, rows.count)?;
+        self.occupy(&found, rows.mask.as_ref());
+        for (state, shared) in self.states.iter_mut().zip(&self.aggregate.states) {
+            let inputs: Vec<ArrayRef> = shared
+                .inputs
+                .iter()
+                .map(|&input| rows.values[input].clone())
+                .collect();
+            let own = shared
+                .filter
+                .map(|position| passing(rows.values[position].as_boolean()));
+            let mask = own
+                .into_iter()
                 .chain(rows.mask.clone())
-                .reduce(|own, shared| &own & &shared)
-                .map(|mask| BooleanArray::new(mask, None))
-        };
-        let masks: Vec<Option<BooleanArray>> = self
-            .aggregate
-            .states
-            .iter()
-            .map(|state| mask_of(state.filter))
-            .collect();
-        let is_tracking = self.is_tracking();
-        for start in (0..rows.count).step_by(CHUNK_ROWS) {
-            let length = CHUNK_ROWS.min(rows.count - start);
-            self.index
-                .find(&rows.keys, start..start + length, &mut self.found)?;
-            if is_tracking {
-                self.occupy(rows.mask.as_ref().map(|mask| mask.slice(start, length)));
-            }
-            for ((state, shared), mask) in self
-                .states
-                .iter_mut()
-                .zip(&self.aggregate.states)
-                .zip(&masks)
-            {
-                let inputs: Vec<ArrayRef> = shared
-                    .inputs
-                    .iter()
-                    .map(|&input| rows.values[input].slice(start, length))
-                    .collect();
-                let mask = mask.as_ref().map(|mask| mask.slice(start, length));
-                state.update_batch(&inputs, &self.found, mask.as_ref(), self.index.groups())?;
-            }
-        }
-        if is_tracking {
-            self.occupied = self
-                .is_occupied
-                .chunks(128)
-                .map(|cells| cells.iter().map(|&cell| u8::from(cell)).sum::<u8>() as usize)
-                .sum();
+                .reduce(|own, shared| &own & &shared);
+            state.update(&inputs, &found, mask.as_ref(), self.index.groups())?;
         }
         self.account()
     }
 
-    /// Once every possible group has had a row, no row can change which are occupied.
-    fn is_tracking(&self) -> bool {
-        matches!(self.index, GroupIndex::Direct(_)) && self.occupied < cells(&self.extents)
-    }
-
-    fn occupy(&mut self, mask: Option<BooleanBuffer>) {
-        self.is_occupied.resize(self.index.groups(), false);
-        let (cells, found) = (self.is_occupied.as_mut_slice(), self.found.as_slice());
-        match mask {
-            None => found.iter().for_each(|&cell| cells[cell] = true),
-            Some(mask) => mask.set_indices().for_each(|row| cells[found[row]] = true),
+    fn occupy(&mut self, found: &[u32], mask: Option<&BooleanBuffer>) {
+        // Once every possible group has had a row, no row can change which are occupied.
+        let is_known = self.counter.is_some() || self.occupied >= cells(&self.extents);
+        if is_known || !matches!(self.index, GroupIndex::Direct(_)) {
+            return;
         }
+        self.is_occupied.resize(self.index.groups(), false);
+        let cells = self.is_occupied.as_mut_slice();
+        match mask {
+            None => found.iter().for_each(|&cell| cells[cell as usize] = true),
+            Some(mask) => for_each_set(mask, |row| cells[found[row] as usize] = true),
+        }
+        self.occupied = pack_bits(cells, |cell| cell).count_set_bits();
     }
 
     fn account(&self) -> Result<()> {
@@ -210,14 +189,14 @@ impl GroupTable {
             .zip(&self.extents)
             .map(extent)
             .collect();
-        if let Some(larger) =
-            self.index
-                .outgrown(needed.as_deref(), codes, self.room, self.group_bytes)?
-        {
+        let larger = self
+            .index
+            .outgrown(needed.as_deref(), codes, self.room, self.group_bytes)?;
+        self.extents = needed.unwrap_or_default();
+        if let Some(larger) = larger {
             let saved = self.take_groups(larger)?;
             self.add_saved(saved)?;
         }
-        self.extents = needed.unwrap_or_default();
         Ok(())
     }
 
@@ -230,16 +209,18 @@ impl GroupTable {
             .for_each(|state| state.resize(groups));
         let mut is_occupied = std::mem::take(&mut self.is_occupied);
         self.occupied = 0;
-        // Without keys there is one group, even of no rows.
-        is_occupied.resize(
-            if matches!(index, GroupIndex::Direct(_)) {
-                groups
-            } else {
-                0
-            },
-            self.code_types.is_empty(),
-        );
-        let occupied = BooleanBuffer::collect_bool(is_occupied.len(), |cell| is_occupied[cell]);
+        is_occupied.resize(groups, false);
+        let occupied = match self
+            .counter
+            .and_then(|counter| self.states[counter].touched())
+        {
+            // Without keys there is one group, even of no rows.
+            _ if self.code_types.is_empty() || !matches!(index, GroupIndex::Direct(_)) => {
+                BooleanBuffer::new_set(0)
+            }
+            Some(counted) => counted,
+            None => pack_bits(&is_occupied, |cell| cell),
+        };
         let codes = index.into_keys(&self.code_types, occupied.set_indices())?;
         Ok((
             codes,
@@ -264,13 +245,10 @@ impl GroupTable {
 
     fn add_saved(&mut self, saved: Saved) -> Result<()> {
         if saved.groups > 0 {
-            self.index
-                .find(&saved.keys, 0..saved.groups, &mut self.found)?;
-            if matches!(self.index, GroupIndex::Direct(_)) {
-                self.occupy(None);
-            }
+            let found = self.index.find(&saved.keys, saved.groups)?;
+            self.occupy(&found, None);
             for (state, saved) in self.states.iter_mut().zip(&saved.states) {
-                state.merge_batch(saved, &self.found, self.index.groups())?;
+                state.merge(saved, &found, self.index.groups())?;
             }
         }
         drop(saved.memory);
