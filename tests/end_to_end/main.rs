@@ -1,6 +1,12 @@
 //! Tests of the `pulse` binary, as its users run it.
 
+mod exports;
+mod imports;
+mod layouts;
+mod managed;
 mod server;
+mod surveys;
+mod tables;
 
 use pulse_tests::Workspace;
 

@@ -10,6 +10,17 @@ pub use workspace::Workspace;
 
 use proptest::test_runner::{Config, RngSeed};
 
+/// The arguments of a command line that needs no quotes.
+pub fn words(line: &str) -> Vec<&str> {
+    line.split_whitespace().collect()
+}
+
+/// The codes of an envelope's `errors` or `warnings`.
+pub fn codes(entries: &serde_json::Value) -> Vec<&str> {
+    let entries = entries.as_array().into_iter().flatten();
+    entries.filter_map(|entry| entry["code"].as_str()).collect()
+}
+
 /// A property test that tries the same `cases` on every run.
 pub fn seeded(cases: u32) -> Config {
     Config {

@@ -31,9 +31,17 @@ impl Workspace {
         self
     }
 
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
     /// The names in the directory, in order.
     pub fn files(&self) -> Vec<String> {
-        let entries = self.path("").read_dir().unwrap();
+        self.files_in("")
+    }
+
+    pub fn files_in(&self, folder: &str) -> Vec<String> {
+        let entries = self.path(folder).read_dir().unwrap();
         let mut names: Vec<_> = entries
             .map(|entry| entry.unwrap().file_name().into_string().unwrap())
             .collect();
@@ -72,6 +80,15 @@ impl Workspace {
         let mut envelope = self.envelope(arguments);
         assert!(envelope["errors"].get(0).is_none(), "{envelope}");
         envelope["data"].take()
+    }
+
+    /// The code of the error of a command that must fail.
+    #[track_caller]
+    pub fn failure(&self, arguments: &[&str]) -> String {
+        let envelope = self.envelope(arguments);
+        let code = envelope["errors"][0]["code"].as_str();
+        code.unwrap_or_else(|| panic!("no error: {envelope}"))
+            .into()
     }
 
     /// Makes the cohort `data.pulse` from CSV text.

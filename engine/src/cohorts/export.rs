@@ -105,6 +105,7 @@ impl Cohorts {
     ) -> Result<(Arc<OpenCohort>, Imported)> {
         let Conversion { from, to, keep } = conversion;
         // A fault of the output is found before the long wait.
+        TableWriter::check_target(to.format, &to.out, &to.options)?;
         let table = self.table(from, watch)?;
         self.root.create_folder_of(&to.out)?;
         let beside = self.stage(&to.out, Existing::Replace, watch)?;

@@ -118,6 +118,7 @@ impl ImportCache {
         if let Some(entry) = self.find(table) {
             return Ok(entry);
         }
+        watch.report("Importing", &table.name, 0, 1)?;
         wait_until_settled(&table.file);
         let root = DataRoot::unconfined(folder);
         let cohort = root.stage(&key.name, Existing::Replace)?;
@@ -241,7 +242,7 @@ fn evict(folder: &Path, newest: &Key, budget: u64) {
         let name = file.file_name().to_string_lossy().into_owned();
         let stem = name
             .split_once(".pulse")
-            .filter(|(stem, _)| !stem.is_empty());
+            .filter(|(stem, _)| stem.find('-') == Some(newest.source.len()));
         if let Some(((stem, _), metadata)) = stem.zip(file.metadata().ok()) {
             let usage = entries.entry(format!("{stem}.pulse")).or_default();
             usage.used = usage.used.max(metadata.modified().ok());

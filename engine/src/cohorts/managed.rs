@@ -5,13 +5,12 @@ use std::path::Path;
 
 use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
 use pulse_diagnostics::{Diagnostic, Result, codes};
-use pulse_foreign::ImportOptions;
-use pulse_table_providers::{Existing, StagedFile};
+use pulse_foreign::{ImportOptions, SpssSidecar};
+use pulse_table_providers::{CohortFile, Existing, LocalFile, StagedFile};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::import::listed_notes;
-use super::open::Located;
 use super::reading::Table;
 use super::recognise::{table_format, unknown_format};
 use super::{Cohorts, sidecars};
@@ -123,14 +122,16 @@ impl Cohorts {
             Some(name) => Some(name.parse()?),
             None => table_format(&source, &file),
         };
-        let cohort = match table_format {
-            Some(_) => None,
-            None if format.is_some() || source.to_ascii_lowercase().ends_with(".pulse") => {
-                Some(self.cohort_source(&source, &options, watch)?)
+        if table_format.is_none() {
+            if format.is_none() && !source.to_ascii_lowercase().ends_with(".pulse") {
+                return Err(unknown_format(&source, Some("`format`")));
             }
-            None => return Err(unknown_format(&source, Some("`format`"))),
-        };
-        if cohort.is_some() && Path::new(&source).is_relative() && handle.is_none() && ttl.is_none()
+            self.check_cohort_source(&source, &options)?;
+        }
+        if table_format.is_none()
+            && Path::new(&source).is_relative()
+            && handle.is_none()
+            && ttl.is_none()
         {
             let data = json!({"handle": default_handle(&source), "path": source, "format": "pulse", "managed": false});
             return Envelope::new(&data, Vec::new());
@@ -164,17 +165,7 @@ impl Cohorts {
                 .import_to(&staged, &options, watch)?;
                 (imported.rows, imported.notes, imported.spss)
             }
-            None => {
-                io::copy(&mut &file.file, &mut staged.file())
-                    .map_err(|error| staged.unwritable(error))?;
-                file.check_unchanged()
-                    .map_err(|error| Diagnostic::io("read", &source, error))?;
-                (
-                    0,
-                    Vec::new(),
-                    cohort.and_then(|found| sidecars::fresh_spss(&found.spss?, &file).ok()),
-                )
-            }
+            None => (0, Vec::new(), self.copy_cohort(&source, &file, &staged)?),
         };
         let mut rest: Map<String, Value> = serde_json::from_value(json!(ImportOptions {
             schema: None,
@@ -223,13 +214,22 @@ impl Cohorts {
         Envelope::new(&data, notes)
     }
 
-    /// A source that is a cohort already, checked to be one.
-    fn cohort_source(
+    /// Gives the cohort's sidecar, if it has a fresh one.
+    fn copy_cohort(
         &self,
-        source: &str,
-        options: &ImportOptions,
-        watch: &Watch,
-    ) -> Result<Located> {
+        name: &str,
+        cohort: &LocalFile,
+        copy: &StagedFile,
+    ) -> Result<Option<SpssSidecar>> {
+        io::copy(&mut &cohort.file, &mut copy.file()).map_err(|error| copy.unwritable(error))?;
+        cohort
+            .check_unchanged()
+            .map_err(|error| Diagnostic::io("read", name, error))?;
+        let sidecar = self.root.find(&format!("{name}{}", sidecars::SPSS));
+        Ok(sidecar.and_then(|sidecar| sidecars::fresh_spss(&sidecar, cohort).ok()))
+    }
+
+    fn check_cohort_source(&self, source: &str, options: &ImportOptions) -> Result<()> {
         if let Some(option) = json!(options)
             .as_object()
             .and_then(|given| given.keys().next())
@@ -241,9 +241,8 @@ impl Cohorts {
                 Diagnostic::new(codes::PULSE_IMPORT_OPTION_INVALID, message).with("option", option)
             );
         }
-        let cohort = pulse_table_providers::CohortFile::open(&self.root, source)?;
-        self.read(Located { cohort, spss: None })?;
-        self.locate(source, watch)
+        self.read(self.with_sidecar(CohortFile::open(&self.root, source)?))
+            .map(drop)
     }
 
     pub fn list_managed(&self, offset: usize) -> Result<Envelope> {

@@ -26,7 +26,7 @@ pub(super) struct Located {
 }
 
 enum Named {
-    Cohort(Located),
+    Cohort(CohortFile),
     Table(Table),
 }
 
@@ -39,12 +39,12 @@ impl Cohorts {
         let call = Call::current();
         let table = match self.named(name, &call)? {
             Named::Table(table) => table,
-            Named::Cohort(found) => {
-                if let Some(renewal) = self.renewal(&found.cohort.name) {
+            Named::Cohort(cohort) => {
+                if let Some(renewal) = self.renewal(&cohort.name) {
                     // A data root that cannot be written to still answers requests.
                     drop(self.work(move |cohorts, _| cohorts.renew(renewal)).await);
                 }
-                return Ok((self.read(found)?, Vec::new()));
+                return Ok((self.read(self.with_sidecar(cohort))?, Vec::new()));
             }
         };
         if let Some(entry) = self.import_cache.find(&table) {
@@ -67,7 +67,7 @@ impl Cohorts {
 
     pub(super) fn locate(&self, name: &str, watch: &Watch) -> Result<Located> {
         match self.named(name, &watch.call)? {
-            Named::Cohort(found) => Ok(found),
+            Named::Cohort(cohort) => Ok(self.with_sidecar(cohort)),
             Named::Table(table) => self.cached(&table, watch).map(Located::from),
         }
     }
@@ -76,12 +76,7 @@ impl Cohorts {
         let cohort = CohortFile::open(&self.root, name)?;
         call.reads(&cohort.file.path);
         match (table_format(&cohort.name, &cohort.file), &cohort.anchor) {
-            (None, _) => {
-                let spss = self
-                    .root
-                    .find(&format!("{}{}", cohort.name, sidecars::SPSS));
-                Ok(Named::Cohort(Located { cohort, spss }))
-            }
+            (None, _) => Ok(Named::Cohort(cohort)),
             (Some(format), None) => Ok(Named::Table(Table {
                 name: cohort.name,
                 file: cohort.file,
@@ -92,6 +87,13 @@ impl Cohorts {
                 Err(Diagnostic::new(codes::PULSE_ARCHIVE_MAGIC_INVALID, message).at(name))
             }
         }
+    }
+
+    pub(super) fn with_sidecar(&self, cohort: CohortFile) -> Located {
+        let spss = self
+            .root
+            .find(&format!("{}{}", cohort.name, sidecars::SPSS));
+        Located { cohort, spss }
     }
 
     fn cached(&self, table: &Table, watch: &Watch) -> Result<Entry> {

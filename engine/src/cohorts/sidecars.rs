@@ -14,9 +14,14 @@ const INDEX_MANIFEST: &str = ".indexes.json";
 
 /// The name of the cohort that `name` is a sidecar of.
 pub(super) fn owner(name: &str) -> Option<&str> {
+    // `<cohort>[#<shard>].<hash of the keys>.idx`, and its filter.
     let of_index = || {
-        let (cohort, keys) = name.strip_suffix(".idx")?.rsplit_once('.')?;
-        (keys.len() == 16 && keys.bytes().all(|digit| digit.is_ascii_hexdigit())).then_some(cohort)
+        let index = name
+            .strip_suffix(".bloom")
+            .map(|index| index.trim_end_matches(".idx"));
+        let (indexed, keys) = index.or(name.strip_suffix(".idx"))?.rsplit_once('.')?;
+        let is_hash = keys.len() == 16 && keys.bytes().all(|digit| digit.is_ascii_hexdigit());
+        indexed.split('#').next().filter(|_| is_hash)
     };
     [META, SPSS, INDEX_MANIFEST]
         .into_iter()

@@ -12,7 +12,7 @@ use tokio::sync::mpsc;
 use super::{CallOptions, Engine, Shared};
 use crate::call::blocking;
 use crate::cohorts::{TableFile, check_export, describe_schema, format_by_name};
-use crate::plan::{Analysis, Program, plan_process, resolve};
+use crate::plan::{Analysis, Program, Stage, plan_process, resolve};
 use crate::request::CohortName;
 use crate::respond::{ResultTable, abridge};
 use crate::{Arguments, Conversion, Envelope, Export, ExportArguments, Request};
@@ -54,8 +54,11 @@ impl Engine {
         self.call(CallOptions::default(), |shared| async move {
             let ExportArguments { request, out, overwrite } = ExportArguments::decode(arguments)?;
             let request = rows_request(request.into())?;
-            let options = ExportOptions { strict: call.strict, ..ExportOptions::default() };
-            let mut export = Export { format: format_by_name(&out, None)?, out, options };
+            let format = format_by_name(&out, None)?;
+            // This call has no way to ask for it, and a warning lists each name that changes.
+            let sanitize_names = format == Format::Spss;
+            let options = ExportOptions { strict: call.strict, sanitize_names, ..ExportOptions::default() };
+            let mut export = Export { out, format, options };
             let analysis = shared.analyse(request, CallOptions { no_components: true, ..call }).await?;
             if !analysis.is_aggregated() {
                 export = shared.with_sidecar(export, analysis.request.cohort.path()).await?;
@@ -64,7 +67,7 @@ impl Engine {
             if call.strict && !prepared.warnings.is_empty() {
                 return Ok(Envelope::failure(prepared.warnings));
             }
-            let (path, format) = (export.out.clone(), export.format);
+            let path = export.out.clone();
             let columns = prepared.table.schema.fields.len();
             let Written { rows, bytes, warnings } = shared.write(prepared, export, Existing::replace_if(overwrite)).await?;
             let data = json!({"path": path, "format": format, "rows_exported": rows, "column_count": columns, "bytes": bytes});
@@ -194,8 +197,7 @@ impl Shared {
             return Err(first.clone());
         }
         let program = plan_process(analysis, None)?;
-        let is_rows =
-            |stage: &&crate::plan::Stage| Arc::ptr_eq(&stage.result, &program.rows.result);
+        let is_rows = |stage: &&Stage| Arc::ptr_eq(&stage.result, &program.rows.result);
         for stage in program.stages.iter().filter(|stage| !is_rows(stage)) {
             self.runner.run(stage).await?;
         }

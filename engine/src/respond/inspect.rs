@@ -184,8 +184,8 @@ fn describe_group(cohort: &Cohort, index: usize, group: &ParentGroup) -> Value {
         .filter(|name| !key.contains(name))
         .collect();
     let label = match key.is_empty() {
-        true => members.join(","),
-        false => format!("{}:{}", key.join(","), members.join(",")),
+        true => format!("group {}", index + 1),
+        false => format!("group {} [key: {}]", index + 1, key.join(", ")),
     };
     let records = cohort.record_count() as i64;
     let index_width: i64 = if group.is_constant { 0 } else { 4 };

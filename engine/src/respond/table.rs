@@ -1,5 +1,6 @@
 //! The rows of an answer as a typed table, for a file.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, StringArray};
@@ -38,8 +39,7 @@ impl ResultTable {
             .fields
             .iter()
             .filter(|_| !analysis.is_aggregated());
-        let stored: std::collections::HashMap<_, _> =
-            stored.map(|field| (&field.name, field)).collect();
+        let stored: HashMap<_, _> = stored.map(|field| (&field.name, field)).collect();
         let outputs = program.outputs.iter().enumerate();
         let (fields, columns) = outputs
             .filter(|(_, output)| output.role.is_none())

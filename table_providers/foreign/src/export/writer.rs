@@ -63,6 +63,11 @@ impl TableWriter {
         Ok(Vec::new())
     }
 
+    /// The part of [`Self::check`] that needs no schema.
+    pub fn check_target(format: Format, target: &str, options: &ExportOptions) -> Result<()> {
+        check_target(format, target, options).map(drop)
+    }
+
     /// Columns have the types of `Field::data_type`. Labels may come with any dictionary.
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         let mut columns = self.schema.fields.iter().zip(batch.columns());
@@ -132,6 +137,14 @@ fn check_request(
     schema: &Schema,
     options: &ExportOptions,
 ) -> Result<Tz> {
+    if schema.fields.is_empty() {
+        let message = "there are no fields to export; choose at least one";
+        return Err(Diagnostic::new(codes::PULSE_EXPORT_FIELD_UNKNOWN, message));
+    }
+    check_target(format, target, options)
+}
+
+fn check_target(format: Format, target: &str, options: &ExportOptions) -> Result<Tz> {
     let name = target.to_ascii_lowercase();
     let advice = match name.rsplit_once('.').unwrap_or_default().1 {
         "xls" | "xlsm" | "xlsb" | "ods" => Some("workbooks are written as .xlsx"),
@@ -143,10 +156,6 @@ fn check_request(
         let message = format!("{target:?} cannot be written, as {advice}; change its extension");
         let code = codes::PULSE_EXPORT_TARGET_UNSUPPORTED;
         return Err(Diagnostic::new(code, message).with("path", target));
-    }
-    if schema.fields.is_empty() {
-        let message = "there are no fields to export; choose at least one";
-        return Err(Diagnostic::new(codes::PULSE_EXPORT_FIELD_UNKNOWN, message));
     }
     options.check(format)
 }

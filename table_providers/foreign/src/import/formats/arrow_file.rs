@@ -22,7 +22,7 @@ type Checked<T> = Result<T, Box<dyn Error>>;
 
 pub fn open(source: &Source) -> Result<Table<'_>> {
     let file = Positioned::new(source)?;
-    check_unpacked(guarded(source, || largest_message(&file))?, file.size)?;
+    check_unpacked(guarded(source, || unpacked_bytes(&file))?, file.size)?;
     let fields = reader(source, file)?.schema().fields().clone();
     batches::table(fields, move || {
         let file = Positioned::new(source)?;
@@ -43,10 +43,10 @@ fn reader(source: &Source, file: Positioned) -> Result<Box<dyn RecordBatchReader
     })
 }
 
-/// The most bytes that one message unpacks to. Arrow allocates whatever size a message claims,
+/// The bytes that all the messages unpack to. Arrow allocates whatever size a message claims,
 /// and an allocation that fails ends the process, so the claims are checked first.
-fn largest_message(file: &Positioned) -> Checked<u64> {
-    let mut largest = 0;
+fn unpacked_bytes(file: &Positioned) -> Checked<u64> {
+    let mut total = 0u64;
     if file.starts_with(FILE_MAGIC) {
         let end = file.size.saturating_sub(4 + FILE_MAGIC.len() as u64);
         let length = u32::from_le_bytes(array_at(file, end)?).into();
@@ -65,17 +65,17 @@ fn largest_message(file: &Positioned) -> Checked<u64> {
             if length != Some((end - start) as i64) {
                 return Err("its footer disagrees with a batch".into());
             }
-            largest = largest.max(unpacked);
+            total = total.saturating_add(unpacked);
         }
     } else if file.starts_with(&CONTINUATION) {
         let mut start = 0;
         while let Some((unpacked, end)) = measure(file, start)? {
-            (largest, start) = (largest.max(unpacked), end);
+            (total, start) = (total.saturating_add(unpacked), end);
         }
     } else {
         return Err("it does not start like an Arrow file or stream".into());
     }
-    Ok(largest)
+    Ok(total)
 }
 
 /// The bytes that the message at `start` unpacks to, and where it ends; `None` after the last.
@@ -111,7 +111,12 @@ fn measure(file: &Positioned, start: u64) -> Checked<Option<(u64, u64)>> {
             i64::from_le_bytes(array_at(file, body.saturating_add(buffer.offset() as u64))?);
         unpacked = unpacked.saturating_add(claim.max(0) as u64);
     }
-    Ok(Some((unpacked, end.ok_or("it is cut short")?)))
+    // Nulls and runs of equal values take next to no bytes, so each counts as one.
+    let arrays = batch.and_then(|batch| batch.nodes()).into_iter().flatten();
+    let values = arrays
+        .map(|array| array.length().max(0) as u64)
+        .fold(0, u64::saturating_add);
+    Ok(Some((unpacked.max(values), end.ok_or("it is cut short")?)))
 }
 
 fn array_at<const LENGTH: usize>(file: &Positioned, start: u64) -> Checked<[u8; LENGTH]> {

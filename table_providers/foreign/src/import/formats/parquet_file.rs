@@ -20,6 +20,7 @@ use super::batches::{self, chunk_rows};
 use super::positioned::Positioned;
 use super::{damaged, guarded};
 use crate::import::Source;
+use crate::import::import_limits::check_unpacked;
 use crate::import::table::Table;
 
 /// Each reader walks the whole schema, so a wide table gives each several columns.
@@ -28,6 +29,7 @@ const MOST_READERS: usize = 32;
 pub fn open(source: &Source) -> Result<Table<'_>> {
     let file = Positioned::new(source)?;
     let metadata = guarded(source, || load_metadata(&file))?;
+    check_unpacked(unpacked_bytes(&metadata), file.size)?;
     let fields = metadata.schema().fields().clone();
     let (columns, total) = (fields.len(), metadata.metadata().file_metadata().num_rows());
     batches::table(fields, move || {
@@ -63,6 +65,9 @@ pub fn open(source: &Source) -> Result<Table<'_>> {
                 return Err(damaged(source, "a column is cut short"));
             }
             rows += count.unwrap_or(0) as i64;
+            if rows > total {
+                return Err(damaged(source, "it has more rows than its footer says"));
+            }
             let arrays = parts
                 .iter()
                 .flatten()
@@ -71,6 +76,20 @@ pub fn open(source: &Source) -> Result<Table<'_>> {
         };
         Ok(Box::new(std::iter::from_fn(move || next().transpose())))
     })
+}
+
+/// As the footer declares. A run of equal values takes next to no bytes, so each counts as one.
+fn unpacked_bytes(metadata: &ArrowReaderMetadata) -> u64 {
+    let metadata = metadata.metadata();
+    let chunks = metadata
+        .row_groups()
+        .iter()
+        .flat_map(|group| group.columns());
+    let sizes = chunks.map(|chunk| chunk.uncompressed_size().max(chunk.num_values()).max(0) as u64);
+    let file = metadata.file_metadata();
+    let cells =
+        (file.num_rows().max(0) as u64).saturating_mul(file.schema_descr().num_columns() as u64);
+    sizes.fold(0, u64::saturating_add).max(cells)
 }
 
 fn load_metadata(file: &Positioned) -> Result<ArrowReaderMetadata, ParquetError> {

@@ -1,6 +1,6 @@
 //! A text source, unpacked, decoded and cut into blocks of whole rows.
 
-use std::io::{BufReader, Read};
+use std::io::{self, BufReader, Read};
 
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -9,7 +9,9 @@ use pulse_diagnostics::{Diagnostic, Result, codes};
 
 use super::damaged;
 use super::positioned::Positioned;
-use crate::import::import_limits::{MAX_ROW_BYTES, check_unpacked, exceeded};
+use crate::import::import_limits::{
+    MAX_ROW_BYTES, MAX_UNPACKED_RATIO, check_unpacked, exceeded, most_unpacked,
+};
 use crate::import::options::{invalid_option, option};
 use crate::import::table::Unit;
 use crate::import::{ImportOptions, Source};
@@ -24,6 +26,7 @@ pub struct TextReader<'a> {
     file_size: u64,
     share_read: Box<dyn Fn() -> f64 + Send>,
     unpacked: u64,
+    is_measured: bool,
     /// Read, and not yet in a block.
     pending: Vec<u8>,
     is_exhausted: bool,
@@ -53,28 +56,7 @@ impl<'a> TextReader<'a> {
         let encoding = encoding.transpose()?.filter(|&encoding| encoding != UTF_8);
         let file = Positioned::new(source)?;
         let (file_size, share_read) = (file.size, Box::new(file.share_read()));
-        let unpacked: Box<dyn Read + Send> = if file.starts_with(b"\x1f\x8b") {
-            Box::new(MultiGzDecoder::new(file))
-        } else if file.starts_with(b"\x28\xb5\x2f\xfd") {
-            let decoder = zstd::Decoder::with_buffer(BufReader::with_capacity(1 << 17, file));
-            Box::new(decoder.map_err(|error| source.unreadable(error))?)
-        } else if [
-            &b"PK\x03\x04"[..],
-            b"\xd0\xcf\x11\xe0",
-            b"PULSE\0",
-            b"PAR1\x15",
-            b"ARROW1\0",
-        ]
-        .iter()
-        .any(|magic| file.starts_with(magic))
-        {
-            return Err(damaged(
-                source,
-                "it is a workbook, an archive or another binary file",
-            ));
-        } else {
-            Box::new(file)
-        };
+        let unpacked = unpack(source, file)?;
         // UTF-8 passes through unchecked here, so that a bad byte is refused and not replaced.
         let reader = DecodeReaderBytesBuilder::new()
             .encoding(encoding)
@@ -89,6 +71,7 @@ impl<'a> TextReader<'a> {
             file_size,
             share_read,
             unpacked: 0,
+            is_measured: false,
             pending: Vec::new(),
             is_exhausted: false,
             is_finished: false,
@@ -155,7 +138,47 @@ impl<'a> TextReader<'a> {
             filled += length;
         }
         self.pending.truncate(filled);
+        let packed = (self.share_read)() * self.file_size as f64;
+        if !self.is_measured && self.unpacked as f64 > packed * MAX_UNPACKED_RATIO as f64 {
+            self.is_measured = true;
+            check_unpacked(self.measure()?, self.file_size)?;
+        }
         check_unpacked(self.unpacked, self.file_size)
+    }
+
+    /// The unpacked size, as far as the limit. Unpacking alone is far quicker than parsing, so a
+    /// source that is heading for the limit is refused without that work.
+    fn measure(&self) -> Result<u64> {
+        let unpacked = unpack(self.source, Positioned::new(self.source)?)?;
+        let mut unpacked = BufReader::with_capacity(
+            BLOCK_BYTES,
+            unpacked.take(most_unpacked(self.file_size) + 1),
+        );
+        // Damage is reported when the reading proper comes to it.
+        Ok(io::copy(&mut unpacked, &mut io::sink()).unwrap_or(0))
+    }
+}
+
+fn unpack(source: &Source, file: Positioned) -> Result<Box<dyn Read + Send>> {
+    const BINARY: [&[u8]; 5] = [
+        b"PK\x03\x04",
+        b"\xd0\xcf\x11\xe0",
+        b"PULSE\0",
+        b"PAR1\x15",
+        b"ARROW1\0",
+    ];
+    if file.starts_with(b"\x1f\x8b") {
+        Ok(Box::new(MultiGzDecoder::new(file)))
+    } else if file.starts_with(b"\x28\xb5\x2f\xfd") {
+        let decoder = zstd::Decoder::with_buffer(BufReader::with_capacity(1 << 17, file));
+        Ok(Box::new(decoder.map_err(|error| source.unreadable(error))?))
+    } else if BINARY.iter().any(|magic| file.starts_with(magic)) {
+        Err(damaged(
+            source,
+            "it is a workbook, an archive or another binary file",
+        ))
+    } else {
+        Ok(Box::new(file))
     }
 }
 
