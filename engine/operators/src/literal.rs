@@ -48,7 +48,7 @@ pub(crate) fn parse_time(text: &str, zone: Tz) -> Option<(i64, i64)> {
 
 /// The least and greatest stored integers that equal the text. If none does, the first is the
 /// next one up and the second the next one down.
-fn span(column: &Column, text: &str, scope: &Scope) -> Result<(i128, i128)> {
+pub(crate) fn span(column: &Column, text: &str, scope: &Scope) -> Result<(i128, i128)> {
     let text = text.trim();
     let scale = if let DataType::Decimal128(_, scale) = column.data_type {
         scale as u32
@@ -162,7 +162,7 @@ fn never(column: &Column) -> Expr {
     column.expr().not_eq(column.expr())
 }
 
-fn within(column: &Column, (low, high): (i128, i128)) -> Expr {
+pub(crate) fn within(column: &Column, (low, high): (i128, i128)) -> Expr {
     let (least, greatest) = limits(&column.data_type);
     let (low, high) = (low.max(least), high.min(greatest));
     let constant = |value| lit(stored(&column.data_type, value));

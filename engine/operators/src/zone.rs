@@ -63,10 +63,15 @@ impl Clock {
 
     /// Seconds since 1970 as the local clock shows them.
     pub(crate) fn seconds(&self, time: &Column) -> Expr {
+        self.local(time.number())
+    }
+
+    /// The same of `Int64` seconds.
+    pub(crate) fn local(&self, seconds: Expr) -> Expr {
         match &self.zone {
-            Zone::None | Zone::Fixed(Tz::UTC) => time.number(),
-            Zone::Fixed(zone) => LOCAL_SECONDS.of([time.number(), lit(zone.name())]),
-            Zone::PerRecord(zones) => LOCAL_SECONDS.of([time.number(), zones.expr()]),
+            Zone::None | Zone::Fixed(Tz::UTC) => seconds,
+            Zone::Fixed(zone) => LOCAL_SECONDS.of([seconds, lit(zone.name())]),
+            Zone::PerRecord(zones) => LOCAL_SECONDS.of([seconds, zones.expr()]),
         }
     }
 

@@ -21,6 +21,7 @@ macro_rules! declare {
 
 mod cohort;
 mod export;
+mod formula;
 mod import;
 mod request;
 mod service;
@@ -28,6 +29,7 @@ mod spss;
 
 pub use cohort::*;
 pub use export::*;
+pub use formula::*;
 pub use import::*;
 pub use request::*;
 pub use service::*;
@@ -37,6 +39,7 @@ pub fn all() -> impl Iterator<Item = Code> {
     [
         cohort::DECLARED,
         export::DECLARED,
+        formula::DECLARED,
         import::DECLARED,
         request::DECLARED,
         service::DECLARED,

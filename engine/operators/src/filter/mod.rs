@@ -1,5 +1,6 @@
 //! Filters: each lowers to a predicate, and a record passes where that is true.
 
+mod expression;
 mod sets;
 mod values;
 
@@ -22,6 +23,7 @@ pub static FILTERS: LazyLock<Family<Expr>> = LazyLock::new(|| Family {
         values::is_true(),
         values::is_false(),
         values::date_ranges(),
+        expression::expression(),
         sets::contains_any(),
         sets::contains_all(),
         sets::contains_none(),

@@ -18,9 +18,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Arguments, Function, raise, wrong_argument};
 
-const SECONDS_PER_DAY: i64 = 86_400;
+pub(crate) const SECONDS_PER_DAY: i64 = 86_400;
 /// About 260,000 years either way, which is as far as the calendar library goes.
-const FARTHEST_DAY: i64 = 95_000_000;
+pub(crate) const FARTHEST_DAY: i64 = 95_000_000;
 
 pub const WEEKDAYS: [&str; 7] = [
     "Monday",
