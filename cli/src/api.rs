@@ -4,7 +4,7 @@ use std::io;
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use pulse_engine::{CallOptions, Diagnostic, codes};
+use pulse_engine::{CallOptions, Diagnostic, LabelBinding, codes};
 use serde_json::{Value, json};
 
 use crate::Global;
@@ -38,12 +38,15 @@ pub enum Command {
             conflicts_with = "request"
         )]
         input: Option<String>,
-        /// A JSON file holding {cohort, n}, or - for standard input
+        /// A JSON file holding {cohort, n, labels}, or - for standard input
         #[arg(short, long, value_name = "FILE")]
         request: Option<PathBuf>,
         /// How many records [default: 10]
         #[arg(short = 'n', long)]
         count: Option<u32>,
+        /// Show a category through a label table
+        #[arg(long, value_name = "FIELD=TABLE[:replace|augment]")]
+        labels: Vec<LabelBinding>,
         /// Repeat the request in the JSON
         #[arg(long)]
         echo_request: bool,
@@ -133,6 +136,7 @@ impl Command {
                 input,
                 request,
                 count,
+                labels,
                 echo_request,
             } => {
                 let mut request = request.map_or_else(
@@ -141,6 +145,9 @@ impl Command {
                 )?;
                 if let (Some(request), Some(count)) = (request.as_object_mut(), count) {
                     request.insert("n".into(), count.into());
+                }
+                if let Some(request) = request.as_object_mut().filter(|_| !labels.is_empty()) {
+                    request.insert("labels".into(), json!(labels));
                 }
                 let options = CallOptions {
                     echo_request,

@@ -1,7 +1,7 @@
 //! `pulse convert`.
 
 use clap::{Args, Subcommand};
-use pulse_engine::{Conversion, Diagnostic, Export, codes, format_by_name};
+use pulse_engine::{Conversion, Diagnostic, codes, format_by_name};
 
 use crate::Global;
 use crate::import::prediction;
@@ -54,7 +54,7 @@ impl Tables {
     fn conversion(self, keep: Option<String>) -> Result<Conversion, Diagnostic> {
         let out = self.output.unwrap_or_default();
         let format = choice(self.to)?.map_or_else(|| format_by_name(&out, Some("--to")), Ok)?;
-        let options = self.write.options(None, self.read.strict)?;
+        let to = self.write.export(out, format, None, self.read.strict)?;
         let from = self
             .read
             .import(self.input.unwrap_or_default(), choice(self.from)?)?;
@@ -62,15 +62,7 @@ impl Tables {
             let message = "only a cohort records --zone-field; add --keep-pulse, or leave it out";
             return Err(Diagnostic::new(codes::CLI_INPUT, message).with("flag", "--zone-field"));
         }
-        Ok(Conversion {
-            from,
-            to: Export {
-                out,
-                format,
-                options,
-            },
-            keep,
-        })
+        Ok(Conversion { from, to, keep })
     }
 }
 

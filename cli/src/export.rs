@@ -56,16 +56,8 @@ impl Records {
         format: Format,
         out: String,
     ) -> Result<(String, Vec<String>, Export), Diagnostic> {
-        let options = self.flags.options(self.charset, self.strict)?;
-        Ok((
-            self.input,
-            self.include,
-            Export {
-                out,
-                format,
-                options,
-            },
-        ))
+        let export = self.flags.export(out, format, self.charset, self.strict)?;
+        Ok((self.input, self.include, export))
     }
 }
 

@@ -80,9 +80,7 @@ impl Global {
 
     /// The data directory of the server, and so of managed imports.
     fn served_dir(&self) -> Option<PathBuf> {
-        let from_environment =
-            std::env::var_os("PULSE_DATA_DIR").filter(|folder| !folder.is_empty());
-        self.data_dir.clone().or(from_environment.map(Into::into))
+        self.data_dir.clone().or(folder_in("PULSE_DATA_DIR"))
     }
 
     fn engine_at(&self, folder: Option<PathBuf>) -> Result<Engine, Diagnostic> {
@@ -91,10 +89,25 @@ impl Global {
         Engine::new(EngineOptions {
             limits,
             caches_columns: false,
-            threads: self.threads,
-            ..EngineOptions::new(root)
+            ..self.options(root)
         })
     }
+
+    /// What every engine takes from the flags and the environment.
+    fn options(&self, root: DataRoot) -> EngineOptions {
+        EngineOptions {
+            threads: self.threads,
+            label_tables_dir: folder_in("PULSE_LABEL_TABLES_DIR"),
+            range_tables_dir: folder_in("PULSE_RANGE_TABLES_DIR"),
+            ..EngineOptions::new(root)
+        }
+    }
+}
+
+fn folder_in(variable: &str) -> Option<PathBuf> {
+    std::env::var_os(variable)
+        .filter(|folder| !folder.is_empty())
+        .map(Into::into)
 }
 
 async fn answer(command: Command, global: &Global) -> Result<Option<Answer>, Diagnostic> {

@@ -31,8 +31,7 @@ impl Command {
         let engine = Engine::new(EngineOptions {
             limits,
             default_preset: self.preset,
-            threads: global.threads,
-            ..EngineOptions::new(root)
+            ..global.options(root)
         })?;
         let changed = limits.changed_from(&defaults);
         let changed = if changed.is_empty() {

@@ -6,7 +6,10 @@ use std::str::FromStr;
 
 use clap::Args;
 use pulse_engine::decode::{decode, schema_of};
-use pulse_engine::{Diagnostic, ExportOptions, FieldSpec, Format, Import, ImportOptions, codes};
+use pulse_engine::{
+    Diagnostic, Export, ExportOptions, FieldSpec, Format, Import, ImportOptions, LabelBinding,
+    codes,
+};
 
 use crate::api::read_json;
 
@@ -104,8 +107,9 @@ pub struct WriteFlags {
     /// SPSS: rename the fields whose names it does not allow
     #[arg(long)]
     sanitize_names: bool,
-    #[arg(long, hide = true)]
-    labels: Vec<String>,
+    /// Show a category through a label table
+    #[arg(long, value_name = "FIELD=TABLE[:replace|augment]")]
+    labels: Vec<LabelBinding>,
     #[arg(long, hide = true)]
     overlays: Option<PathBuf>,
 }
@@ -208,16 +212,15 @@ impl ReadFlags {
 }
 
 impl WriteFlags {
-    pub fn options(
+    pub fn export(
         self,
+        out: String,
+        format: Format,
         charset: Option<String>,
         strict: bool,
-    ) -> Result<ExportOptions, Diagnostic> {
-        refuse_unsupported([
-            ("--labels", !self.labels.is_empty()),
-            ("--overlays", self.overlays.is_some()),
-        ])?;
-        Ok(ExportOptions {
+    ) -> Result<Export, Diagnostic> {
+        refuse_unsupported([("--overlays", self.overlays.is_some())])?;
+        let options = ExportOptions {
             tz: self.tz,
             strict,
             charset,
@@ -225,6 +228,12 @@ impl WriteFlags {
             sanitize_names: self.sanitize_names,
             ignore_sidecar: self.ignore_sidecar,
             sidecar: None,
+        };
+        Ok(Export {
+            out,
+            format,
+            options,
+            labels: self.labels,
         })
     }
 }

@@ -1,7 +1,9 @@
+mod discovery;
 mod export;
 mod tables;
 
 use std::num::NonZero;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,6 +16,7 @@ use tokio::runtime::{Builder, Runtime};
 use crate::call::Call;
 use crate::cohorts::{Cohorts, ImportSettings, Notes};
 use crate::execute::Runner;
+use crate::named_tables::Tables;
 use crate::plan::{Analysis, Context, plan_process, resolve};
 use crate::request::{
     Arguments, InspectArguments, Preset, Request, SampleArguments, SampleRequest,
@@ -34,6 +37,10 @@ pub struct EngineOptions {
     pub default_preset: Preset,
     /// The default is one for each core.
     pub threads: Option<NonZero<usize>>,
+    /// Each `*.json` in it is a label table, read when the engine starts.
+    pub label_tables_dir: Option<PathBuf>,
+    /// The same for range tables.
+    pub range_tables_dir: Option<PathBuf>,
     pub imports: ImportSettings,
 }
 
@@ -45,6 +52,8 @@ impl EngineOptions {
             caches_columns: true,
             default_preset: Preset::Full,
             threads: None,
+            label_tables_dir: None,
+            range_tables_dir: None,
             imports: ImportSettings::from_environment(),
         }
     }
@@ -73,6 +82,7 @@ struct Shared {
     options: EngineOptions,
     cache: Arc<ColumnCache>,
     runner: Runner,
+    tables: Arc<Tables>,
     cohorts: Arc<Cohorts>,
 }
 
@@ -98,7 +108,12 @@ impl Engine {
                 0
             },
         );
+        let tables = Tables::load(
+            options.label_tables_dir.as_deref(),
+            options.range_tables_dir.as_deref(),
+        )?;
         let shared = Shared {
+            tables: Arc::new(tables),
             cache: pool.cache().clone(),
             cohorts: Arc::new(Cohorts::new(
                 options.root.clone(),
@@ -122,9 +137,8 @@ impl Engine {
     /// Answers a [`Request`].
     pub async fn process(&self, request: Value, call: CallOptions) -> Envelope {
         self.call(call, |shared| async move {
-            shared
-                .run(Request::decode(request)?, Form::Whole, call)
-                .await
+            let request = Request::read(request, &shared.options.limits)?;
+            shared.run(request, Form::Whole, call).await
         })
         .await
     }
@@ -132,13 +146,17 @@ impl Engine {
     /// Checks a [`Request`] as a run would, reading no record, and lists every fault.
     pub async fn predict(&self, request: Value, call: CallOptions) -> Envelope {
         self.call(call, |shared| async move {
-            let request = Request::decode(request)?;
+            let request = match Request::read(request, &shared.options.limits) {
+                Ok(request) => request,
+                Err(fault) => return respond::predict_unread(fault),
+            };
             let written = json!(request);
             let mut analysis = shared.analyse(request, call).await?;
             if analysis.errors.is_empty() {
-                analysis.errors.extend(
-                    plan_process(&analysis, shared.options.limits.get(Limit::ResponseBytes)).err(),
-                );
+                let planned =
+                    plan_process(&analysis, shared.options.limits.get(Limit::ResponseBytes));
+                let trace = |fault| analysis.request.expansion.trace(fault);
+                analysis.errors.extend(planned.err().map(trace));
             }
             if call.strict {
                 analysis.errors.append(&mut analysis.warnings);
@@ -238,6 +256,7 @@ impl Shared {
     fn context(&self, call: CallOptions) -> Context {
         Context {
             cache: self.cache.clone(),
+            tables: self.tables.clone(),
             default_preset: self.options.default_preset,
             applies_defaults: !call.no_defaults,
             disables_components: call.no_components,
@@ -247,6 +266,9 @@ impl Shared {
     async fn analyse(&self, request: Request, call: CallOptions) -> Result<Analysis> {
         let (cohort, notes) = self.open(&request.cohort.path()).await?;
         let mut analysis = resolve(request, cohort, &self.context(call))?;
+        let expansion = &analysis.request.expansion;
+        expansion.trace_all(&mut analysis.errors);
+        expansion.trace_all(&mut analysis.warnings);
         analysis.warnings.splice(0..0, notes);
         Ok(analysis)
     }
@@ -257,9 +279,10 @@ impl Shared {
         if let Some(first) = analysis.errors.first() {
             return Err(first.clone());
         }
-        let program = plan_process(&analysis, limits.get(Limit::ResponseBytes))?;
+        let trace = |fault| analysis.request.expansion.trace(fault);
+        let program = plan_process(&analysis, limits.get(Limit::ResponseBytes)).map_err(trace)?;
         for stage in &program.stages {
-            self.runner.run(stage).await?;
+            self.runner.run(stage).await.map_err(trace)?;
         }
         let mut envelope = Response {
             analysis: &analysis,

@@ -9,6 +9,7 @@ mod engine;
 mod envelope;
 mod execute;
 mod limits;
+mod named_tables;
 mod plan;
 mod request;
 mod respond;
@@ -25,4 +26,7 @@ pub use pulse_table_providers::DataRoot;
 pub use request::tables::{
     CohortsArguments, DropArguments, ExportArguments, ImportArguments, ImportsListArguments,
 };
-pub use request::{Arguments, InspectArguments, Preset, Request, SampleArguments};
+pub use request::{
+    Arguments, InspectArguments, LabelBinding, LabelMode, LabelResolveArguments,
+    LabelTablesArguments, Preset, RangeTablesArguments, Request, SampleArguments,
+};

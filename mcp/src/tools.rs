@@ -4,7 +4,8 @@ use std::pin::Pin;
 
 use pulse_engine::{
     Arguments, CallOptions, CohortsArguments, DropArguments, Engine, Envelope, ExportArguments,
-    ImportArguments, ImportsListArguments, InspectArguments, Request, SampleArguments,
+    ImportArguments, ImportsListArguments, InspectArguments, LabelResolveArguments,
+    LabelTablesArguments, RangeTablesArguments, Request, SampleArguments,
 };
 use serde_json::Value;
 
@@ -76,7 +77,8 @@ pub(crate) const TOOLS: &[Tool] = &[
             AGG_PERCENTILE takes params.percentile (0 to 100). AGG_VARIANCE and AGG_STDDEV are of the population \
             unless params.ddof is 1. GROUP_RANGE takes interval, and GROUP_DATE params.component (year, quarter, \
             month, week, day, day_of_week, hour, hour_of_day). Records with a null key form no group unless the \
-            group has \"nulls\":\"keep\". An error says what to send instead.",
+            group has \"nulls\":\"keep\". An error says what to send instead, and an unknown key in an \
+            operator's params lists the params that it takes.",
         schema: Request::schema,
         call: |engine, request| Box::pin(engine.process(request, CallOptions::default())),
     },
@@ -92,5 +94,26 @@ pub(crate) const TOOLS: &[Tool] = &[
         description: "Returns the first records of a cohort. A null value's key is left out.",
         schema: SampleArguments::schema,
         call: |engine, arguments| Box::pin(engine.sample(arguments)),
+    },
+    Tool {
+        name: "pulse_label_tables",
+        description: "Lists the label tables, which show stored codes as names through a request's `labels`.",
+        schema: LabelTablesArguments::schema,
+        call: |engine, arguments| Box::pin(engine.label_tables(arguments)),
+    },
+    Tool {
+        name: "pulse_label_resolve",
+        description: "Finds the stored value (`key`) for a name in a label table, best match first, whatever \
+            its case, accents or small typos. A score of 1 is exact. Filters take the key, not the name.",
+        schema: LabelResolveArguments::schema,
+        call: |engine, arguments| Box::pin(engine.label_resolve(arguments)),
+    },
+    Tool {
+        name: "pulse_range_tables",
+        description: "Lists the named date and numeric ranges, such as fiscal quarters or age bands, that \
+            GROUP_DATE_RANGES, FILTER_DATE_RANGES and GROUP_NUMERIC_RANGES take as params.table. Ask by \
+            `table` for one that is marked ranges_omitted.",
+        schema: RangeTablesArguments::schema,
+        call: |engine, arguments| Box::pin(engine.range_tables(arguments)),
     },
 ];

@@ -1,9 +1,11 @@
 //! Tests of the `pulse` binary, as its users run it.
 
 mod exports;
+mod for_each;
 mod imports;
 mod layouts;
 mod managed;
+mod named_tables;
 mod server;
 mod surveys;
 mod tables;

@@ -7,6 +7,7 @@ use tempfile::TempDir;
 use crate::Session;
 
 /// A scratch directory that the binary runs in, with a cache directory of its own beside it.
+/// Its folders `labels` and `ranges`, if it has them, hold the tables.
 pub struct Workspace {
     binary: PathBuf,
     scratch: TempDir,
@@ -27,7 +28,9 @@ impl Workspace {
     }
 
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> &Self {
-        std::fs::write(self.path(name), content).unwrap();
+        let path = self.path(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, content).unwrap();
         self
     }
 
@@ -54,7 +57,9 @@ impl Workspace {
         command
             .args(arguments)
             .current_dir(self.path(""))
-            .env_remove("PULSE_DATA_DIR");
+            .env_remove("PULSE_DATA_DIR")
+            .env("PULSE_LABEL_TABLES_DIR", self.path("labels"))
+            .env("PULSE_RANGE_TABLES_DIR", self.path("ranges"));
         command.env("XDG_CACHE_HOME", self.scratch.path().join("cache"));
         command
     }

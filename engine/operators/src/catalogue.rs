@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::decode::{decode, schema_of};
-use crate::{Column, Kind, Kinds, Scope, Slot, Weight, Weights, misconfigured};
+use crate::params::list_in;
+use crate::{Column, Kind, Kinds, Param, Scope, Slot, Weight, Weights, misconfigured};
 
 /// The kind of question that an operator helps to answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -111,9 +112,20 @@ impl Info {
                     if fault.code == codes::SERVICE_VALIDATION {
                         fault.code = codes::PROCESSING_CONFIG;
                     }
-                    fault
+                    list_in(fault, input.operator, schema)
                 })?;
-            lower(input, params)
+            lower(input, params).map_err(|fault| {
+                let mut names = schema["properties"].as_object().into_iter().flatten();
+                let is_about_a_param = names.any(|(name, _)| {
+                    [format!("`params.{name}`"), format!("`{name}`")]
+                        .iter()
+                        .any(|mention| fault.message.contains(mention))
+                });
+                match is_about_a_param {
+                    true => list_in(fault, input.operator, schema),
+                    false => fault,
+                }
+            })
         };
         Operator {
             info: self,
@@ -163,6 +175,10 @@ pub struct Operator<Output> {
 impl<Output> Operator<Output> {
     pub fn params_schema(&self) -> &Value {
         self.params.get_or_init(self.describe)
+    }
+
+    pub fn params(&self) -> Vec<Param> {
+        Param::all_in(self.params_schema())
     }
 }
 

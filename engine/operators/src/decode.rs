@@ -98,7 +98,8 @@ fn conform(value: &mut Value, schema: &Value, path: &str) -> Result<()> {
     }
 }
 
-fn coerce(value: &mut Value, wanted: &str) {
+/// Takes what a client sent in place of a value of the JSON type `wanted` for that value.
+pub fn coerce(value: &mut Value, wanted: &str) {
     let coerced = match (&*value, wanted) {
         (Value::Number(_) | Value::Bool(_), "string") => Some(Value::String(value.to_string())),
         (Value::Number(number), "integer") if number.is_f64() => number

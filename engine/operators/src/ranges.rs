@@ -1,5 +1,7 @@
 //! Labelled ranges of numbers or of days, given inline or as a named table.
 
+use std::collections::BTreeMap;
+
 use datafusion_expr::Expr;
 use pulse_diagnostics::{Diagnostic, Result, codes};
 use schemars::JsonSchema;
@@ -33,6 +35,8 @@ pub enum RangeKind {
 /// Ranges that have distinct labels and do not overlap.
 #[derive(Clone, Debug, Serialize)]
 pub struct RangeTable {
+    /// From a named table's file.
+    pub description: Option<String>,
     /// Absent if no range has a bound.
     pub kind: Option<RangeKind>,
     pub ranges: Vec<LabelledRange>,
@@ -88,6 +92,7 @@ impl RangeTable {
             return Err(Diagnostic::new(codes::PULSE_RANGE_OVERLAP, message).with("labels", labels));
         }
         Ok(Self {
+            description: None,
             kind,
             ranges,
             spans,
@@ -95,8 +100,11 @@ impl RangeTable {
     }
 
     pub(crate) fn named(name: &str, scope: &Scope) -> Result<Self> {
-        let tables = &scope.settings.range_tables;
-        tables.get(name).cloned().ok_or_else(|| {
+        Self::among(name, &scope.settings.range_tables).cloned()
+    }
+
+    pub fn among<'a>(name: &str, tables: &'a BTreeMap<String, Self>) -> Result<&'a Self> {
+        tables.get(name).ok_or_else(|| {
             Diagnostic::new(
                 codes::PULSE_RANGE_TABLE_UNKNOWN,
                 format!("there is no range table {name:?}"),

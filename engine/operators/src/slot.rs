@@ -70,7 +70,7 @@ pub struct Slot {
     /// A category that holds each record's time zone.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tz_field: Option<String>,
-    /// Repeats the slot for each combination: `{axes: [{name, values}], mode: grid|zip}`. Write `{{name}}` in its strings.
+    /// Repeats the slot for each combination: `{axes: [{name, values}], mode: grid|zip}`. Write `{{name}}` in its strings, or `{"$var": "name"}` for a whole value.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub for_each: Option<Map<String, Value>>,
 }

@@ -9,6 +9,7 @@ use pulse_format::Schema;
 use pulse_table_providers::{CohortFile, Existing, LocalFile, OpenCohort, StagedFile};
 
 use super::{Cohorts, Import, sidecars};
+use crate::LabelBinding;
 use crate::call::Watch;
 
 /// A table to write.
@@ -18,6 +19,8 @@ pub struct Export {
     pub out: String,
     pub format: Format,
     pub options: ExportOptions,
+    /// For the records of a cohort. A request has its own.
+    pub labels: Vec<LabelBinding>,
 }
 
 /// One table to another.
@@ -81,6 +84,7 @@ impl Cohorts {
             out,
             format,
             options,
+            ..
         } = export;
         self.root.create_folder_of(out)?;
         let staged = self.stage(out, existing, watch)?;

@@ -12,10 +12,10 @@ use tokio::sync::mpsc;
 use super::{CallOptions, Engine, Shared};
 use crate::call::blocking;
 use crate::cohorts::{TableFile, check_export, describe_schema, format_by_name};
-use crate::plan::{Analysis, Program, Stage, plan_process, resolve};
+use crate::plan::{Analysis, Program, Stage, check_bindings, plan_process, resolve};
 use crate::request::CohortName;
-use crate::respond::{ResultTable, abridge};
-use crate::{Arguments, Conversion, Envelope, Export, ExportArguments, Request};
+use crate::respond::{LabelMisses, ResultTable, abridge};
+use crate::{Arguments, Conversion, Envelope, Export, ExportArguments, Limits, Request};
 
 /// The keys of a request whose results are not rows.
 const NOT_ROWS: [&str; 6] = [
@@ -38,6 +38,7 @@ const ROWS_ONLY: CallOptions = CallOptions {
 struct Prepared {
     program: Program,
     table: Arc<ResultTable>,
+    misses: LabelMisses,
     rows: u64,
     warnings: Vec<Diagnostic>,
 }
@@ -53,12 +54,12 @@ impl Engine {
     pub async fn export_result(&self, arguments: Value, call: CallOptions) -> Envelope {
         self.call(CallOptions::default(), |shared| async move {
             let ExportArguments { request, out, overwrite } = ExportArguments::decode(arguments)?;
-            let request = rows_request(request.into())?;
+            let request = rows_request(request.into(), &shared.options.limits)?;
             let format = format_by_name(&out, None)?;
             // This call has no way to ask for it, and a warning lists each name that changes.
             let sanitize_names = format == Format::Spss;
             let options = ExportOptions { strict: call.strict, sanitize_names, ..ExportOptions::default() };
-            let mut export = Export { out, format, options };
+            let mut export = Export { out, format, options, labels: Vec::new() };
             let analysis = shared.analyse(request, CallOptions { no_components: true, ..call }).await?;
             if !analysis.is_aggregated() {
                 export = shared.with_sidecar(export, analysis.request.cohort.path()).await?;
@@ -81,7 +82,7 @@ impl Engine {
     /// Writes the records of `cohort`, with only the fields in `include` if there are any.
     pub async fn export(&self, cohort: String, include: Vec<String>, export: Export) -> Envelope {
         self.call(CallOptions::default(), |shared| async move {
-            let prepared = shared.prepare_records(&cohort, &include).await?;
+            let prepared = shared.prepare_records(&cohort, &include, &export).await?;
             let export = shared.with_sidecar(export, cohort).await?;
             let written = shared.write(prepared, export, Existing::Replace).await?;
             Envelope::new(&json!({"rows_exported": written.rows}), written.warnings)
@@ -102,7 +103,7 @@ impl Engine {
                 rows,
                 mut warnings,
                 ..
-            } = shared.prepare_records(&cohort, &include).await?;
+            } = shared.prepare_records(&cohort, &include, &export).await?;
             let export = shared.with_sidecar(export, cohort).await?;
             warnings.extend(check_export(&export, &table.schema, rows)?);
             Envelope::new(
@@ -116,7 +117,7 @@ impl Engine {
     /// An import and an export in one.
     pub async fn convert(&self, conversion: Conversion) -> Envelope {
         self.call(CallOptions::default(), |shared| async move {
-            let (mut export, request) = (conversion.to.clone(), all_records(&conversion.from.source));
+            let (mut export, request) = (conversion.to.clone(), all_records(&conversion.from.source, &conversion.to));
             let (cohort, imported) = shared.cohorts.work(move |cohorts, watch| cohorts.convertible(&conversion, watch)).await?;
             export.options.sidecar = imported.spss;
             let prepared = shared.prepare(&resolve(request, cohort, &shared.context(ROWS_ONLY))?).await?;
@@ -135,6 +136,7 @@ impl Engine {
         self.call(CallOptions::default(), |shared| async move {
             let imported = shared.cohorts.work(move |cohorts, watch| cohorts.predict_import(&from, watch)).await?;
             to.options.sidecar = imported.spss;
+            check_bindings(&to.labels, &imported.schema, &shared.tables)?;
             let warnings = check_export(&to, &imported.schema, imported.rows)?;
             let data = json!({"estimated_rows": imported.rows, "schema": describe_schema(&imported.schema)});
             Envelope::new(&data, [imported.notes, warnings].concat())
@@ -143,19 +145,20 @@ impl Engine {
     }
 }
 
-fn all_records(cohort: &str) -> Request {
+fn all_records(cohort: &str, export: &Export) -> Request {
     Request {
         cohort: CohortName {
             filename: cohort.into(),
             data_dir: None,
         },
+        labels: export.labels.clone(),
         ..Request::default()
     }
 }
 
 /// Refuses what a file of rows would leave out.
-fn rows_request(request: Value) -> Result<Request> {
-    let request = Request::decode(request)?;
+fn rows_request(request: Value, limits: &Limits) -> Result<Request> {
+    let request = Request::read(request, limits)?;
     let written = json!(request);
     let unwritten = NOT_ROWS.into_iter().find(|key| !written[key].is_null());
     let unwritten = unwritten.or(written["return"]
@@ -172,8 +175,13 @@ fn rows_request(request: Value) -> Result<Request> {
 }
 
 impl Shared {
-    async fn prepare_records(&self, cohort: &str, include: &[String]) -> Result<Prepared> {
-        let mut analysis = self.analyse(all_records(cohort), ROWS_ONLY).await?;
+    async fn prepare_records(
+        &self,
+        cohort: &str,
+        include: &[String],
+        export: &Export,
+    ) -> Result<Prepared> {
+        let mut analysis = self.analyse(all_records(cohort, export), ROWS_ONLY).await?;
         let fields = analysis.cohort.fields.clone();
         if let Some(name) = include.iter().find(|name| fields.position(name).is_none()) {
             let known = || fields.fields.iter().map(|field| field.name.as_str());
@@ -196,14 +204,16 @@ impl Shared {
         if let Some(first) = analysis.errors.first() {
             return Err(first.clone());
         }
-        let program = plan_process(analysis, None)?;
+        let trace = |fault| analysis.request.expansion.trace(fault);
+        let program = plan_process(analysis, None).map_err(trace)?;
         let is_rows = |stage: &&Stage| Arc::ptr_eq(&stage.result, &program.rows.result);
         for stage in program.stages.iter().filter(|stage| !is_rows(stage)) {
-            self.runner.run(stage).await?;
+            self.runner.run(stage).await.map_err(trace)?;
         }
         let (rows, warnings) = ResultTable::accounting(analysis, &program);
         Ok(Prepared {
             table: Arc::new(ResultTable::new(analysis, &program)),
+            misses: LabelMisses::new(analysis, &program),
             program,
             rows,
             warnings,
@@ -229,6 +239,7 @@ impl Shared {
         let Prepared {
             program,
             table,
+            mut misses,
             rows,
             warnings,
         } = prepared;
@@ -238,12 +249,14 @@ impl Shared {
         let reading = async move {
             let mut batches = self.runner.stream(&program.rows).await?;
             while let Some(batch) = batches.try_next().await? {
+                misses.note(&batch);
                 if sender.send(batch).await.is_err() {
                     break;
                 }
             }
-            Ok(())
+            Ok(Vec::from_iter(misses.warnings()))
         };
+        let is_strict = export.options.strict;
         let writing = self.cohorts.work(move |cohorts, watch| {
             let mut file = cohorts.begin_export(&export, &table.schema, existing, watch)?;
             while let Some(batch) = receiver.blocking_recv() {
@@ -252,13 +265,16 @@ impl Shared {
             Ok(file)
         });
         // The channel also closes when reading fails, so only here is the file known to be whole.
-        let (file, ()): (TableFile, _) = tokio::try_join!(writing, reading)?;
+        let (file, misses): (TableFile, _) = tokio::try_join!(writing, reading)?;
+        if let Some(miss) = misses.first().filter(|_| is_strict) {
+            return Err(miss.clone());
+        }
         let rows = file.rows;
         let (bytes, changes) = blocking(|watch| file.finish(watch)).await?;
         Ok(Written {
             rows,
             bytes,
-            warnings: [warnings, changes].concat(),
+            warnings: [warnings, misses, changes].concat(),
         })
     }
 }

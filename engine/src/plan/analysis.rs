@@ -12,6 +12,7 @@ use pulse_operators::{Column, Lowered, Weight};
 use pulse_table_providers::OpenCohort;
 use serde_json::Value;
 
+use super::labelling::{Labelling, not_applied};
 use super::pipeline::{OwnNames, Source, Step};
 use crate::request::{Request, Shape};
 
@@ -25,6 +26,7 @@ pub(crate) struct Analysis {
     pub aggregations: Vec<Aggregation>,
     /// Each weight in use, once.
     pub weights: Vec<Weight>,
+    pub labellings: Vec<Labelling>,
     /// Every fault found. A program is planned only if there is none.
     pub errors: Vec<Diagnostic>,
     pub warnings: Vec<Diagnostic>,
@@ -129,9 +131,36 @@ pub(crate) struct Style {
 }
 
 impl Analysis {
-    /// Leaves out of the rows every column that is not named.
+    /// Leaves out of the rows every column that is not named, or added for one that is.
     pub fn keep_columns(&mut self, names: &[String]) {
-        self.columns.retain(|column| names.contains(&column.name));
+        let (kept, dropped): (Vec<_>, Vec<_>) = std::mem::take(&mut self.labellings)
+            .into_iter()
+            .partition(|labelling| names.contains(&labelling.field));
+        self.warnings.extend(
+            dropped
+                .iter()
+                .map(|labelling| not_applied(&labelling.field)),
+        );
+        self.columns.retain(|column| {
+            names.contains(&column.name)
+                || kept.iter().any(|labelling| labelling.column == column.name)
+        });
+        self.labellings = kept;
+    }
+
+    /// The binding that replaces the values of `field`.
+    pub fn labelling_of(&self, field: &str) -> Option<&Labelling> {
+        self.labellings
+            .iter()
+            .find(|labelling| labelling.field == field && labelling.column == field)
+    }
+
+    /// The stored values of `field` as the answer shows them.
+    pub(super) fn shown(&self, field: &str, stored: Expr) -> Expr {
+        match self.labelling_of(field) {
+            Some(labelling) => labelling.label(stored),
+            None => stored,
+        }
     }
 
     pub fn is_aggregated(&self) -> bool {

@@ -472,14 +472,20 @@ impl Planner<'_> {
                 (
                     Role::Key { group: index },
                     own.nth("text", index),
-                    group.text(),
+                    self.analysis.shown(&group.field, group.text()),
                 )
             })
             .collect();
+        let labellings = self.analysis.labellings.iter().enumerate();
+        let misses = labellings.filter_map(|(index, labelling)| {
+            let role = Role::LabelMiss { labelling: index };
+            Some((role, own.nth("miss", index), labelling.miss.clone()?))
+        });
         let hidden = hidden
             .into_iter()
             .map(|(role, name)| (role, name.clone(), ident(name)))
-            .chain(keys);
+            .chain(keys)
+            .chain(misses);
         columns.extend(hidden.map(|(role, name, value)| {
             (
                 Output {

@@ -44,6 +44,10 @@ pub(crate) enum Role {
     Components {
         aggregation: usize,
     },
+    /// A stored value that has no label.
+    LabelMiss {
+        labelling: usize,
+    },
     Key {
         group: usize,
     },

@@ -18,12 +18,15 @@ use pulse_table_providers::{CohortTable, ColumnCache, OpenCohort};
 use serde_json::json;
 
 use super::analysis::{Aggregation, Analysis, Group, Report, RowColumn, Style};
+use super::labels;
 use super::pipeline::{OwnNames, Source, Step};
+use crate::named_tables::Tables;
 use crate::request::{Preset, Request, Shape};
 
 /// What the engine and the caller set, outside the request.
 pub(crate) struct Context {
     pub cache: Arc<ColumnCache>,
+    pub tables: Arc<Tables>,
     pub default_preset: Preset,
     pub applies_defaults: bool,
     pub disables_components: bool,
@@ -56,7 +59,7 @@ pub(crate) fn resolve(
         time_zone: time_zone.and_then(Result::ok),
         time_zone_field: request.time_zone_field.clone(),
         params: request.params.clone(),
-        range_tables: Arc::default(),
+        range_tables: context.tables.ranges.clone(),
         record_number: own.get("record"),
     };
     let table = CohortTable::new(cohort.clone(), context.cache.clone())
@@ -82,6 +85,7 @@ pub(crate) fn resolve(
         groups: Vec::new(),
         aggregations: Vec::new(),
         weights: Vec::new(),
+        labellings: Vec::new(),
         warnings: Vec::new(),
         report: Report::default(),
         record_steps: Vec::new(),
@@ -103,11 +107,18 @@ pub(crate) fn resolve(
     if context.applies_defaults {
         resolver.defaults();
     }
+    let records = resolver.scope.clone();
     if resolver.analysis.is_aggregated() {
         resolver.groups_and_aggregations();
     } else {
         resolver.records();
     }
+    labels::bind(
+        &mut resolver.analysis,
+        &records,
+        &resolver.scope,
+        &context.tables,
+    );
     resolver.sort_and_shape();
     Ok(resolver.analysis)
 }

@@ -1,7 +1,10 @@
 //! What callers send: wire types, and their strict decoding.
 
+mod for_each;
+mod labels;
 mod process;
 mod shape;
+mod splice;
 pub(crate) mod tables;
 
 use pulse_diagnostics::{Diagnostic, Result, codes};
@@ -11,6 +14,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use labels::{
+    LabelBinding, LabelMode, LabelResolveArguments, LabelTablesArguments, RangeTablesArguments,
+};
 pub use process::Request;
 pub use shape::Preset;
 pub(crate) use shape::{Return, Segment, Shape};
@@ -105,6 +111,9 @@ pub struct SampleArguments {
     pub count: Option<i64>,
     /// Records to skip.
     pub offset: Option<u64>,
+    /// Shows categories through label tables.
+    #[serde(default)]
+    pub labels: Vec<LabelBinding>,
 }
 
 arguments!(SampleArguments, unsupported: ["union", "union_source_field"]);
@@ -114,6 +123,8 @@ arguments!(SampleArguments, unsupported: ["union", "union_source_field"]);
 pub(crate) struct SampleRequest {
     pub cohort: CohortName,
     pub n: Option<i64>,
+    #[serde(default)]
+    pub labels: Vec<LabelBinding>,
 }
 
 arguments!(SampleRequest, unsupported: ["union", "union_source_field"]);
@@ -143,10 +154,12 @@ impl From<SampleArguments> for Request {
             path,
             count,
             offset,
+            labels,
         }: SampleArguments,
     ) -> Self {
         Self {
             offset,
+            labels,
             ..Self::first_records(
                 CohortName {
                     filename: path,
@@ -159,7 +172,10 @@ impl From<SampleArguments> for Request {
 }
 
 impl From<SampleRequest> for Request {
-    fn from(SampleRequest { cohort, n }: SampleRequest) -> Self {
-        Self::first_records(cohort, n)
+    fn from(SampleRequest { cohort, n, labels }: SampleRequest) -> Self {
+        Self {
+            labels,
+            ..Self::first_records(cohort, n)
+        }
     }
 }

@@ -1,3 +1,4 @@
+use pulse_diagnostics::Result;
 use pulse_operators::aggregate::AGGREGATORS;
 use pulse_operators::filter::FILTERS;
 use pulse_operators::group::GROUPERS;
@@ -6,7 +7,9 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{CohortName, Return, arguments};
+use super::for_each::Expansion;
+use super::{Arguments, CohortName, LabelBinding, Return, arguments};
+use crate::Limits;
 
 /// One question about one cohort.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -37,6 +40,9 @@ pub struct Request {
     /// Rows to skip, after `sort`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub offset: Option<u64>,
+    /// Shows categories through label tables. Filters, groups and `sort` still use stored values.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub labels: Vec<LabelBinding>,
     /// The weight of every slot that does not set its own.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub weight: Option<WeightSpec>,
@@ -55,10 +61,25 @@ pub struct Request {
     /// Leaves `components` out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub disable_components: Option<bool>,
+    /// Leads from the slots above back to those that were written.
+    #[serde(skip)]
+    pub(crate) expansion: Expansion,
+}
+
+impl Request {
+    /// Expands each `for_each`, and decodes the result.
+    pub(crate) fn read(mut request: Value, limits: &Limits) -> Result<Self> {
+        let expansion = Expansion::apply(&mut request, limits)?;
+        let request = Self::decode(request).map_err(|fault| expansion.trace(fault))?;
+        Ok(Self {
+            expansion,
+            ..request
+        })
+    }
 }
 
 arguments!(Request, unsupported: [
-    "attributes", "chain", "composed", "crosstab", "facet", "features", "joins", "labels", "matrices", "models",
+    "attributes", "chain", "composed", "crosstab", "facet", "features", "joins", "matrices", "models",
     "multiplicity", "output", "outputs", "overlays", "populations", "post_tests", "regressions", "tests", "union",
     "union_source_field", "vectors", "windows",
 ]);

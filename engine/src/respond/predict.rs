@@ -1,6 +1,6 @@
 //! What a request would do, read off its analysis alone.
 
-use pulse_diagnostics::{Diagnostic, Result};
+use pulse_diagnostics::{Diagnostic, Result, codes};
 use pulse_operators::Slot;
 use serde_json::{Value, json};
 
@@ -8,8 +8,10 @@ use super::inspect::shards;
 use crate::plan::Analysis;
 use crate::{Envelope, Limit, Limits};
 
+const SLOTS_SHOWN: usize = 10;
+
 /// `written` is the request before its defaults.
-pub(crate) fn predict(written: Value, analysis: Analysis, limits: &Limits) -> Result<Envelope> {
+pub(crate) fn predict(mut written: Value, analysis: Analysis, limits: &Limits) -> Result<Envelope> {
     let Analysis {
         request,
         cohort,
@@ -19,6 +21,7 @@ pub(crate) fn predict(written: Value, analysis: Analysis, limits: &Limits) -> Re
         report,
         ..
     } = analysis;
+    request.expansion.restore(&mut written);
     let fields = &cohort.fields.fields;
     let slots = |slots: &[Slot]| -> Vec<Slot> {
         let outline = |slot: &Slot| Slot {
@@ -53,6 +56,7 @@ pub(crate) fn predict(written: Value, analysis: Analysis, limits: &Limits) -> Re
             (!report.holds_records.is_empty()).then(|| json!(report.holds_records)),
         ),
         ("weights", names_a_weight.then(|| json!(report.weights))),
+        ("for_each", request.expansion.describe()),
         ("return", shape.describe()),
     ];
     for (key, part) in optional {
@@ -69,7 +73,46 @@ pub(crate) fn predict(written: Value, analysis: Analysis, limits: &Limits) -> Re
         data["schema_info"] = json!({"field_count": fields.len()});
         envelope = write(&data)?;
     }
+    // Nor must an entry for each copy of a slot.
+    if is_too_long(&envelope).is_err() && data.get("for_each").is_some() {
+        let lists = [
+            "aggregations",
+            "defaults_applied",
+            "time_zones",
+            "weights",
+            "streamable_reasons",
+        ];
+        for key in lists {
+            if let Some(Value::Array(entries)) = data.get_mut(key) {
+                entries.truncate(SLOTS_SHOWN);
+            }
+        }
+        envelope = write(&data)?;
+        let message =
+            format!("every slot was checked, but each list shows only its first {SLOTS_SHOWN}");
+        envelope.warnings.push(
+            Diagnostic::new(codes::PULSE_RESULT_TRUNCATED, message).with("returned", SLOTS_SHOWN),
+        );
+    }
     is_too_long(&envelope).map(|()| envelope)
+}
+
+/// A request whose `for_each` cannot be expanded is invalid. One that cannot be decoded fails.
+pub(crate) fn predict_unread(fault: Diagnostic) -> Result<Envelope> {
+    let detail = |key| fault.details.get(key);
+    let data = match fault.code {
+        codes::PULSE_FOR_EACH_INVALID | codes::PULSE_FOR_EACH_EXPR_SPLICE => {
+            json!({"valid": false})
+        }
+        codes::PULSE_LIMIT_EXCEEDED => json!({"valid": false, "limit_findings": [{
+            "limit": detail("limit"),
+            "configured": detail("configured"),
+            "estimated": detail("observed"),
+            "grade": "certain",
+        }]}),
+        _ => return Err(fault),
+    };
+    Ok(Envelope::new(&data, Vec::new())?.with_errors(vec![fault]))
 }
 
 /// An error's own suggestions, with its path spelt as `["Groups", "0", "Field"]`.

@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::cell::Spelt;
 use super::components::components;
-use super::fit;
 use super::rows::Rows;
 use super::totals::Totals;
+use super::{LabelMisses, fit};
 use crate::plan::{Analysis, Program};
 use crate::request::Segment;
 use crate::{Envelope, Limits};
@@ -58,7 +58,12 @@ impl Response<'_> {
             .sum();
         let mut envelope = fit(limits, "rows", wanted, at_hand, |count, cut| {
             let rows = Rows::new(program, count, analysis.shape.precision);
-            let warnings = warnings.iter().cloned().chain(cut).collect();
+            let warnings = warnings
+                .iter()
+                .cloned()
+                .chain(self.label_misses(count))
+                .chain(cut)
+                .collect();
             match form {
                 Form::Whole => self.whole(&totals, &rows, warnings),
                 Form::NamedRows => Envelope::new(&BTreeMap::from([("rows", rows)]), warnings),
@@ -72,6 +77,17 @@ impl Response<'_> {
             .map(|output| output.name.clone())
             .collect();
         Ok(envelope)
+    }
+
+    /// Of the first `count` rows.
+    fn label_misses(&self, mut count: usize) -> impl Iterator<Item = Diagnostic> {
+        let mut misses = LabelMisses::new(self.analysis, self.program);
+        for batch in self.program.rows.batches() {
+            let rows = batch.slice(0, count.min(batch.num_rows()));
+            misses.note(&rows);
+            count -= rows.num_rows();
+        }
+        misses.warnings()
     }
 
     fn whole(

@@ -46,6 +46,17 @@ impl ResultTable {
             .map(|(position, output)| {
                 let column = planned.field(position);
                 let (field, values) = match stored.get(&output.name) {
+                    Some(&field) if analysis.labelling_of(&field.name).is_some() => {
+                        let (shown, values) = derived(output, column.data_type());
+                        let description = field.description.clone();
+                        (
+                            Field {
+                                description,
+                                ..shown
+                            },
+                            values,
+                        )
+                    }
                     Some(&field) if field.data_type() == *column.data_type() => {
                         let nullable = field.nullable || column.is_nullable();
                         (

@@ -20,30 +20,36 @@ macro_rules! declare {
 }
 
 mod cohort;
+mod expansion;
 mod export;
 mod formula;
 mod import;
 mod request;
 mod service;
 mod spss;
+mod tables;
 
 pub use cohort::*;
+pub use expansion::*;
 pub use export::*;
 pub use formula::*;
 pub use import::*;
 pub use request::*;
 pub use service::*;
 pub use spss::*;
+pub use tables::*;
 
 pub fn all() -> impl Iterator<Item = Code> {
     [
         cohort::DECLARED,
+        expansion::DECLARED,
         export::DECLARED,
         formula::DECLARED,
         import::DECLARED,
         request::DECLARED,
         service::DECLARED,
         spss::DECLARED,
+        tables::DECLARED,
     ]
     .into_iter()
     .flatten()

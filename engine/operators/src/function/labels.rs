@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, DictionaryArray, StringArray, UInt32Array};
-use arrow::compute::{cast, take};
+use arrow::compute::kernels::zip::zip;
+use arrow::compute::{cast, is_not_null, nullif, take};
 use arrow::datatypes::{DataType, Float32Type, Float64Type, Int64Type, UInt32Type};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use datafusion_common::Result;
@@ -136,5 +137,33 @@ pub const LABEL_AT: Function = Function {
             position < count
         });
         Ok(Arc::new(DictionaryArray::try_new(positions, labels)?))
+    },
+};
+
+/// Swaps each label that is in one constant list for its fellow in a second. Any other stays if
+/// the last argument is true, and is null if it is not.
+pub const RELABEL: Function = Function {
+    name: "relabel",
+    returns: |_| label_type(),
+    run: |arguments| {
+        let values = arguments.array(0)?;
+        let places = positions(&values, arguments.list(1)?)?;
+        let mut labels = take(arguments.list(2)?, &places, None)?;
+        if arguments.setting(3)? {
+            let stored = cast(&values, &DataType::Utf8)?;
+            labels = zip(&is_not_null(&places)?, &labels, &stored)?;
+        }
+        Ok(cast(&labels, &label_type())?)
+    },
+};
+
+/// The label if it is not in a constant list, and else null.
+pub const UNLISTED: Function = Function {
+    name: "unlisted",
+    returns: |_| DataType::Utf8,
+    run: |arguments| {
+        let values = arguments.array(0)?;
+        let is_listed = is_not_null(&positions(&values, arguments.list(1)?)?)?;
+        Ok(nullif(&cast(&values, &DataType::Utf8)?, &is_listed)?)
     },
 };
