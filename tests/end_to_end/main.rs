@@ -6,6 +6,7 @@ mod imports;
 mod layouts;
 mod managed;
 mod named_tables;
+mod params;
 mod server;
 mod surveys;
 mod tables;

@@ -375,3 +375,18 @@ fn exports_and_conversions_take_the_same_bindings() {
         "country,total\nAT,40\nGermany,20\nNorway,40\n,50\n"
     );
 }
+
+#[test]
+fn formulas_read_range_tables_and_stored_values() {
+    let workspace = orders();
+    let keeping =
+        |formula| json!({"filterers": [{"type": "FILTER_EXPRESSION", "expression": formula}]});
+    let large = workspace.rows(keeping("range_label('sizes', amount) == 'large'"));
+    assert_eq!(each(&large, "amount"), json!([30, 40, 50]));
+    let error = workspace.refusal(keeping("country == 'Norway'"));
+    assert_eq!(error["details"]["suggestions"], json!(["NO"]));
+    assert!(
+        !error["message"].as_str().unwrap().contains("use one of"),
+        "{error}"
+    );
+}

@@ -197,6 +197,10 @@ fn unknown_keys(
     let fix = match suggestions.get(first) {
         Some(key) => format!("did you mean {key}?"),
         None if valid.is_empty() => "there are none here, so leave it out".to_owned(),
+        None if valid.contains(&"type") && valid.contains(&"params") => format!(
+            "an operator's own settings go in `params`, and the keys here are {}",
+            valid.join(", ")
+        ),
         None => format!("the keys here are {}", valid.join(", ")),
     };
     let fault = Diagnostic::new(
