@@ -26,18 +26,20 @@ fn chosen_type(types: &[DataType]) -> DataType {
     }
 }
 
-/// Of a condition and two values; null where the condition is.
+/// Of conditions, each followed by its value, and then the value for when all are false. The
+/// first condition that is not false decides, and gives null if it is null.
 pub const CHOOSE: Function = Function {
     name: "choose",
     returns: chosen_type,
     run: |arguments| {
-        let condition = arguments.array(0)?;
-        select(
-            condition.as_boolean().values(),
-            condition.nulls(),
-            arguments,
-            1,
-        )
+        let (rows, last) = (arguments.rows, arguments.values.len() - 1);
+        let mut chosen = arguments.values[last].clone();
+        for arm in arguments.values[..last].chunks_exact(2).rev() {
+            let (condition, values) = (arm[0].to_array(rows)?, vec![arm[1].clone(), chosen]);
+            let mask = condition.as_boolean().values();
+            chosen = select(mask, condition.nulls(), &Arguments { values, rows })?.into();
+        }
+        chosen.into_array(rows)
     },
 };
 
@@ -49,7 +51,7 @@ pub const FALLBACK: Function = Function {
         let first = arguments.array(0)?;
         match first.logical_nulls() {
             None if first.data_type() != &DataType::Utf8 => Ok(first),
-            nulls => select(&validity(nulls.as_ref(), first.len()), None, arguments, 0),
+            nulls => select(&validity(nulls.as_ref(), first.len()), None, arguments),
         }
     },
 };
@@ -69,12 +71,11 @@ fn select_bits(
     &(mask & then) | &(&!mask & otherwise)
 }
 
-/// From the argument at `first` where `mask` is set, and from the next one elsewhere.
+/// From the first argument where `mask` is set, and from the second elsewhere.
 fn select(
     mask: &BooleanBuffer,
     unknown: Option<&NullBuffer>,
     arguments: &Arguments,
-    first: usize,
 ) -> Result<ArrayRef> {
     let nulls = |then: &dyn Array, otherwise: &dyn Array| {
         let valid = |side: &dyn Array| validity(side.nulls(), mask.len());
@@ -82,10 +83,10 @@ fn select(
             .then(|| NullBuffer::new(select_bits(mask, &valid(then), &valid(otherwise))));
         NullBuffer::union(own.as_ref(), unknown).filter(|nulls| nulls.null_count() > 0)
     };
-    if Kind::of(&arguments.values[first].data_type()) == Kind::Category {
+    if Kind::of(&arguments.values[0].data_type()) == Kind::Category {
         let (then, otherwise) = (
-            Labels::from_argument(arguments, first)?,
-            Labels::from_argument(arguments, first + 1)?,
+            Labels::from_argument(arguments, 0)?,
+            Labels::from_argument(arguments, 1)?,
         );
         let skipped = then.texts.len() as u32;
         let shifted = otherwise
@@ -97,7 +98,7 @@ fn select(
             concat(&[&then.texts, &otherwise.texts])?,
         )?));
     }
-    let (then, otherwise) = (arguments.array(first)?, arguments.array(first + 1)?);
+    let (then, otherwise) = (arguments.array(0)?, arguments.array(1)?);
     let nulls = nulls(&then, &otherwise);
     Ok(match then.data_type() {
         DataType::Float64 => Arc::new(select_values::<Float64Type>(

@@ -67,6 +67,13 @@ pub(in crate::formula) fn choose(condition: Value, then: Value, otherwise: Value
         Expr::Case(Case::new(Some(condition.into()), arms, None))
     } else {
         branches.insert(0, condition);
+        // A chain becomes one call: the time to plan grows steeply with depth.
+        match branches.remove(2) {
+            Expr::ScalarFunction(rest) if rest.name() == choice::CHOOSE.name => {
+                branches.extend(rest.args)
+            }
+            otherwise => branches.push(otherwise),
+        }
         choice::CHOOSE.of(branches)
     };
     Ok(Value { expr, ..shared })
