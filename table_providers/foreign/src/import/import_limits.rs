@@ -30,17 +30,13 @@ pub(super) fn check_columns(count: usize) -> Result<(), Diagnostic> {
     Err(exceeded("columns", MAX_COLUMNS, message))
 }
 
-pub(super) fn most_unpacked(packed: u64) -> u64 {
-    MAX_UNPACKED_BYTES.max(packed.saturating_mul(MAX_UNPACKED_RATIO))
-}
-
 pub(super) fn check_unpacked(unpacked: u64, packed: u64) -> Result<(), Diagnostic> {
-    let most = most_unpacked(packed);
+    let most = MAX_UNPACKED_BYTES.max(packed.saturating_mul(MAX_UNPACKED_RATIO));
     if unpacked <= most {
         return Ok(());
     }
     let message = format!(
-        "the source's {packed} bytes unpack to over {most}; if it is genuine, import it uncompressed, or as CSV"
+        "{packed} bytes of the source unpack to over {most}; if it is genuine, import it uncompressed, or as CSV"
     );
     Err(exceeded("unpacked_bytes", most as usize, message))
 }

@@ -10,7 +10,7 @@ use pulse_diagnostics::{Diagnostic, Result, codes};
 use super::damaged;
 use super::positioned::Positioned;
 use crate::import::import_limits::{
-    MAX_ROW_BYTES, MAX_UNPACKED_RATIO, check_unpacked, exceeded, most_unpacked,
+    MAX_ROW_BYTES, MAX_UNPACKED_BYTES, MAX_UNPACKED_RATIO, check_unpacked, exceeded,
 };
 use crate::import::options::{invalid_option, option};
 use crate::import::table::Unit;
@@ -26,7 +26,7 @@ pub struct TextReader<'a> {
     file_size: u64,
     share_read: Box<dyn Fn() -> f64 + Send>,
     unpacked: u64,
-    is_measured: bool,
+    is_probed: bool,
     /// Read, and not yet in a block.
     pending: Vec<u8>,
     is_exhausted: bool,
@@ -71,7 +71,7 @@ impl<'a> TextReader<'a> {
             file_size,
             share_read,
             unpacked: 0,
-            is_measured: false,
+            is_probed: false,
             pending: Vec::new(),
             is_exhausted: false,
             is_finished: false,
@@ -138,24 +138,30 @@ impl<'a> TextReader<'a> {
             filled += length;
         }
         self.pending.truncate(filled);
-        let packed = (self.share_read)() * self.file_size as f64;
-        if !self.is_measured && self.unpacked as f64 > packed * MAX_UNPACKED_RATIO as f64 {
-            self.is_measured = true;
-            check_unpacked(self.measure()?, self.file_size)?;
+        let packed = self.packed((self.share_read)());
+        if !self.is_probed && self.unpacked > packed.saturating_mul(MAX_UNPACKED_RATIO) {
+            self.is_probed = true;
+            self.probe()?;
         }
-        check_unpacked(self.unpacked, self.file_size)
+        check_unpacked(self.unpacked, packed)
     }
 
-    /// The unpacked size, as far as the limit. Unpacking alone is far quicker than parsing, so a
-    /// source that is heading for the limit is refused without that work.
-    fn measure(&self) -> Result<u64> {
-        let unpacked = unpack(self.source, Positioned::new(self.source)?)?;
-        let mut unpacked = BufReader::with_capacity(
-            BLOCK_BYTES,
-            unpacked.take(most_unpacked(self.file_size) + 1),
+    fn packed(&self, share: f64) -> u64 {
+        (share * self.file_size as f64).round() as u64
+    }
+
+    /// Unpacks as much as any source may, and applies the limit there. That is far quicker than
+    /// parsing, so a source that is heading for the limit is refused without that work.
+    fn probe(&self) -> Result<()> {
+        let file = Positioned::new(self.source)?;
+        let share_read = file.share_read();
+        let start = unpack(self.source, file)?.take(MAX_UNPACKED_BYTES + 1);
+        let unpacked = io::copy(
+            &mut BufReader::with_capacity(BLOCK_BYTES, start),
+            &mut io::sink(),
         );
         // Damage is reported when the reading proper comes to it.
-        Ok(io::copy(&mut unpacked, &mut io::sink()).unwrap_or(0))
+        check_unpacked(unpacked.unwrap_or(0), self.packed(share_read()))
     }
 }
 
