@@ -29,7 +29,9 @@ struct Declaration {
     advice: &'static str,
 }
 
-const DECLARATIONS: [Declaration; 10] = {
+const COUNT: usize = Limit::ResponseBytes as usize + 1;
+
+const DECLARATIONS: [Declaration; COUNT] = {
     const fn declare(limit: Limit, name: &'static str, advice: &'static str) -> Declaration {
         Declaration {
             limit,
@@ -87,7 +89,7 @@ impl Limit {
 
 /// Each limit's value; `None` is unlimited.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Limits([Option<u64>; DECLARATIONS.len()]);
+pub struct Limits([Option<u64>; COUNT]);
 
 /// For a person at a shell, who can wait and can scroll.
 impl Default for Limits {

@@ -23,6 +23,7 @@ use datafusion::physical_plan::{
     SendableRecordBatchStream,
 };
 use futures::{StreamExt, TryStreamExt, stream};
+use pulse_format::widened;
 
 use crate::block::{Block, block_rows};
 use crate::cache::Turn;
@@ -176,7 +177,7 @@ impl BlockReader {
             if position == self.open.schema.fields().len() {
                 return Some(Arc::new(UInt64Array::from_iter_values(rows.clone())));
             }
-            Some(blocks.next()?.values.slice(0, count))
+            Some(widened(&blocks.next()?.values.slice(0, count)))
         };
         let columns = self
             .selection
@@ -225,7 +226,7 @@ impl BlockReader {
         self.bytes_read
             .add((rows.end - rows.start) as usize * cohort.stride());
         for ((values, &position), slot) in cohort
-            .read(&positions, rows)?
+            .read_narrow(&positions, rows)?
             .into_iter()
             .zip(&positions)
             .zip(missing)

@@ -9,7 +9,7 @@ use crate::archive::{self, Entry};
 use crate::decode::CellReader;
 use crate::header::{self, Header};
 use crate::layout::GROUP_INDEX_WIDTH;
-use crate::{Cell, Dictionary, ParentGroup, ReadAt, RecordLayout, Schema, damaged};
+use crate::{Cell, Dictionary, ParentGroup, ReadAt, RecordLayout, Schema, damaged, widened};
 
 const ZSTD_MAGIC: [u8; 4] = [0x28, 0xB5, 0x2F, 0xFD];
 
@@ -121,6 +121,15 @@ impl Cohort {
 
     /// Reads the fields at `positions` from the records numbered `rows`, in one pass.
     pub fn read(&self, positions: &[usize], rows: Range<u64>) -> Result<Vec<ArrayRef>> {
+        Ok(self
+            .read_narrow(positions, rows)?
+            .iter()
+            .map(widened)
+            .collect())
+    }
+
+    /// The same, with the keys of categories at their stored width, which is how to keep them.
+    pub fn read_narrow(&self, positions: &[usize], rows: Range<u64>) -> Result<Vec<ArrayRef>> {
         let count = (rows.end - rows.start) as usize;
         let reader = |&position: &usize| match &self.places[position] {
             Place::Record(cell) => Some(CellReader::new(*cell, count)),

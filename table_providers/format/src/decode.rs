@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    ArrayRef, BooleanArray, DictionaryArray, FixedSizeListArray, ListArray, PrimitiveArray,
-    UInt32Array,
+    ArrayRef, BooleanArray, FixedSizeListArray, ListArray, PrimitiveArray, UInt32Array,
 };
 use arrow::buffer::{BooleanBuffer, Buffer, MutableBuffer, NullBuffer, OffsetBuffer, ScalarBuffer};
 use arrow::datatypes::*;
 use pulse_diagnostics::{Diagnostic, Result};
 
+use crate::labels::checked_labels;
 use crate::{Cell, Field, FieldType, damaged};
 
 /// Collects one cell of each record, from as many runs of records as it is given.
@@ -63,8 +63,8 @@ impl CellReader {
         Ok(match field.field_type {
             U4 => {
                 let shift = if field.bit_position == 0 { 0 } else { 4 };
-                let nibbles = values.iter().map(|byte| (byte >> shift) & 0x0F).collect();
-                Arc::new(PrimitiveArray::<UInt8Type>::new(nibbles, nulls))
+                let bytes = PrimitiveArray::<UInt8Type>::new(values.into(), nulls);
+                Arc::new(bytes.unary::<_, UInt8Type>(|byte| (byte >> shift) & 0x0F))
             }
             Bool => {
                 let is_true = |row: usize| (values[row] >> field.bit_position) & 1 == 1;
@@ -92,17 +92,9 @@ impl CellReader {
                 }
                 primitive::<Decimal128Type>(field, values, nulls)
             }
-            Category8 => labels(field, values.iter().map(|&id| id.into()).collect(), nulls)?,
-            Category16 => labels(
-                field,
-                values
-                    .typed_data::<u16>()
-                    .iter()
-                    .map(|&id| id.into())
-                    .collect(),
-                nulls,
-            )?,
-            Category32 => labels(field, values.into(), nulls)?,
+            Category8 => labels::<UInt8Type>(field, values.into(), nulls)?,
+            Category16 => labels::<UInt16Type>(field, values.into(), nulls)?,
+            Category32 => labels::<UInt32Type>(field, values.into(), nulls)?,
             Set8 | Set16 | Set32 | Set64 | Set128 | Set256 => sets(field, &values, nulls)?,
             VectorF32 => vectors::<Float32Type>(field, values, nulls),
             VectorF64 => vectors::<Float64Type>(field, values, nulls),
@@ -131,12 +123,26 @@ fn gather(records: &[u8], stride: usize, offset: usize, width: usize, out: &mut 
         offset <= stride && width <= stride - offset,
         "a cell lies within its record"
     );
-    for (cell, record) in out
-        .chunks_exact_mut(width)
-        .zip(records.chunks_exact(stride))
-    {
-        cell.copy_from_slice(&record[offset..][..width]);
+    let copy = |cells: &mut [u8], records: &[u8]| {
+        for (cell, record) in cells
+            .chunks_exact_mut(width)
+            .zip(records.chunks_exact(stride))
+        {
+            cell.copy_from_slice(&record[offset..][..width]);
+        }
+    };
+    // Eight at a time, since one copy costs less than a turn of the loop around it.
+    let (mut runs, mut cells) = (
+        records.chunks_exact(8 * stride),
+        out.chunks_exact_mut(8 * width),
+    );
+    for (cells, run) in cells.by_ref().zip(runs.by_ref()) {
+        for index in 0..8 {
+            cells[index * width..][..width]
+                .copy_from_slice(&run[index * stride + offset..][..width]);
+        }
     }
+    copy(cells.into_remainder(), runs.remainder());
 }
 
 fn bad_cell(field: &Field, fault: &str) -> Diagnostic {
@@ -165,24 +171,24 @@ fn vectors<T: ArrowPrimitiveType>(
     ))
 }
 
-fn labels(
+fn labels<K: ArrowDictionaryKeyType<Native: Ord>>(
     field: &Field,
-    mut ids: ScalarBuffer<u32>,
+    mut ids: ScalarBuffer<K::Native>,
     nulls: Option<NullBuffer>,
 ) -> Result<ArrayRef> {
     if let Some(first_ids) = field.dictionary.first_ids() {
-        ids = ids
-            .iter()
-            .map(|&id| first_ids.get(id as usize).copied().unwrap_or(id))
-            .collect();
+        let first = |&id: &K::Native| {
+            first_ids
+                .get(id.as_usize())
+                .map_or(id, |&first| K::Native::usize_as(first as usize))
+        };
+        ids = ids.iter().map(first).collect();
     }
-    let labels = DictionaryArray::try_new(
-        UInt32Array::new(ids, nulls),
-        field.dictionary.values().clone(),
-    );
-    Ok(Arc::new(labels.map_err(|_| {
-        bad_cell(field, "an id beyond its dictionary")
-    })?))
+    checked_labels(
+        PrimitiveArray::<K>::new(ids, nulls),
+        field.dictionary.values(),
+    )
+    .ok_or_else(|| bad_cell(field, "an id beyond its dictionary"))
 }
 
 fn sets(field: &Field, masks: &[u8], nulls: Option<NullBuffer>) -> Result<ArrayRef> {
@@ -205,7 +211,7 @@ fn sets(field: &Field, masks: &[u8], nulls: Option<NullBuffer>) -> Result<ArrayR
         }
         offsets.push(ids.len() as i32);
     }
-    let members = labels(field, ids.into(), None)?;
+    let members = labels::<UInt32Type>(field, ids.into(), None)?;
     Ok(Arc::new(ListArray::new(
         field.item(),
         OffsetBuffer::new(offsets.into()),
