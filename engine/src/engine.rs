@@ -258,6 +258,7 @@ impl Shared {
             cache: self.cache.clone(),
             tables: self.tables.clone(),
             default_preset: self.options.default_preset,
+            limits: self.options.limits,
             applies_defaults: !call.no_defaults,
             disables_components: call.no_components,
         }

@@ -1,5 +1,6 @@
 //! Tests of the `pulse` binary, as its users run it.
 
+mod derived;
 mod exports;
 mod for_each;
 mod imports;

@@ -71,6 +71,7 @@ impl Kinds {
     pub const NUMERIC: Self = Self(Self::PLAIN.0 | Self::TEMPORAL.0).and(Kind::Boolean);
     pub const NUMERIC_OR_DECIMAL: Self = Self::NUMERIC.and(Kind::Decimal);
     pub const SCALAR: Self = Self::NUMERIC_OR_DECIMAL.and(Kind::Category);
+    pub const LEVELS: Self = Self::NONE.and(Kind::Category).and(Kind::Boolean);
     pub const SET: Self = Self::NONE.and(Kind::Set);
     pub const ANY: Self = Self::SCALAR.and(Kind::Set);
 
@@ -177,6 +178,15 @@ impl Column {
             Some(order) => order.clone(),
             None if self.kind() == Kind::Float => COMPARABLE.of([self.expr()]),
             None => self.expr(),
+        }
+    }
+
+    /// The same, with a boolean as 0 or 1.
+    pub(crate) fn comparable_number(&self) -> Expr {
+        if self.kind() == Kind::Boolean {
+            self.value()
+        } else {
+            self.comparable()
         }
     }
 

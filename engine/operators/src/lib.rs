@@ -2,27 +2,33 @@
 //! expressions; validation, tool schemas and the reference page are all read from that.
 
 pub mod aggregate;
+pub mod attribute;
 mod catalogue;
 mod column;
 mod decimal;
 pub mod decode;
+mod derivation;
+pub mod feature;
 pub mod filter;
 pub mod formula;
 pub mod function;
 pub mod group;
 mod label_coder;
 mod literal;
+pub mod ordered;
 mod params;
 mod ranges;
 mod scope;
 mod slot;
 pub mod summary;
 mod weight;
+pub mod window;
 mod zone;
 
 pub use catalogue::{Family, FieldUse, Info, Input, Intent, Lowered, Operator};
 pub use column::{Column, Kind, Kinds};
 pub use decimal::Exact;
+pub use derivation::{Audit, Derivation};
 pub use label_coder::{LabelCoder, is_same_dictionary};
 pub use literal::balanced;
 pub use params::Param;

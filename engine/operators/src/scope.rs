@@ -1,8 +1,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use arrow::datatypes::DataType;
 use chrono_tz::Tz;
-use datafusion_expr::{Expr, ident};
+use datafusion_expr::{Expr, SortExpr, ident};
 use hashbrown::HashMap;
 use pulse_diagnostics::{Diagnostic, Result, codes};
 use pulse_format::Schema;
@@ -123,6 +124,31 @@ impl Scope {
             .insert(column.name.clone(), derived.columns.len());
         derived.columns.push(column);
         Ok(())
+    }
+
+    /// The same scope, with these derived columns read as floats.
+    pub fn with_floats(&self, names: &[String]) -> Self {
+        let mut scope = self.clone();
+        let columns = Arc::make_mut(&mut scope.derived).columns.iter_mut();
+        for column in columns.filter(|column| names.contains(&column.name)) {
+            column.data_type = DataType::Float64;
+        }
+        scope
+    }
+
+    /// The order that rows come in, which has no ties: that of the records, or of the groups.
+    pub(crate) fn row_order(&self) -> Vec<SortExpr> {
+        let record = self.sees_records.then(|| self.record_number());
+        let keys = self
+            .derived
+            .columns
+            .iter()
+            .filter_map(|column| column.order.clone());
+        record
+            .into_iter()
+            .chain(keys)
+            .map(|key| key.sort(true, false))
+            .collect()
     }
 
     pub fn record_number(&self) -> Expr {

@@ -7,7 +7,7 @@ use pulse_diagnostics::Result;
 use pulse_format::parse_zone;
 use serde_json::{Value, json};
 
-use crate::function::calendar::{DAY_OF, LOCAL_SECONDS};
+use crate::function::calendar::{CALENDAR_PART, DAY_OF, HOUR_OF_DAY, LOCAL_SECONDS};
 use crate::{Column, Input, Kind, Scope, Slot, misconfigured};
 
 /// The slot keys of an operator that reads a clock.
@@ -81,6 +81,14 @@ impl Clock {
             column.expr()
         } else {
             DAY_OF.of([self.seconds(column)])
+        }
+    }
+
+    /// The `hour` of a time, or a part of the local date that the calendar knows by this name.
+    pub(crate) fn part(&self, column: &Column, name: &str) -> Expr {
+        match name {
+            "hour" => HOUR_OF_DAY.of([self.seconds(column)]),
+            _ => CALENDAR_PART.of([self.date(column), lit(name)]),
         }
     }
 

@@ -1,8 +1,11 @@
 //! Writes docs/operators.md from the catalogue, and checks that it is current.
 
 use pulse_operators::aggregate::AGGREGATORS;
+use pulse_operators::attribute::ATTRIBUTES;
+use pulse_operators::feature::FEATURES;
 use pulse_operators::filter::FILTERS;
 use pulse_operators::group::GROUPERS;
+use pulse_operators::window::WINDOWS;
 use pulse_operators::{Family, FieldUse, Info, Kinds, Operator, Slot, Weights, decode};
 use serde_json::json;
 
@@ -11,7 +14,14 @@ const REGENERATE: &str = "PULSE_REGENERATE=1 cargo test --workspace --test refer
 
 /// In the order that a request applies them.
 fn families() -> Vec<Section> {
-    vec![section(&FILTERS), section(&GROUPERS), section(&AGGREGATORS)]
+    vec![
+        section(&FEATURES),
+        section(&FILTERS),
+        section(&ATTRIBUTES),
+        section(&GROUPERS),
+        section(&AGGREGATORS),
+        section(&WINDOWS),
+    ]
 }
 
 /// Sets of types that many operators take, the larger first.

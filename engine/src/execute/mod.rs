@@ -8,6 +8,7 @@ mod operator;
 mod rules;
 mod runner;
 mod top_rows;
+mod window;
 mod within;
 
 pub(crate) use runner::Runner;

@@ -11,6 +11,7 @@ use datafusion::physical_plan::ExecutionPlanProperties;
 use datafusion::physical_plan::filter::{FilterExec, FilterExecBuilder};
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
+use datafusion::physical_plan::windows::WindowAggExec;
 use pulse_table_providers::CohortScanExec;
 
 use super::dense::DenseAggregate;
@@ -18,6 +19,7 @@ use super::expressions::tuned;
 use super::in_order::InOrder;
 use super::operator::{OperatorExec, Plan};
 use super::top_rows::{self, TopRows};
+use super::window::Windows;
 
 /// Runs before DataFusion adds exchanges, while a scan's partitions still reach each operator
 /// as they are.
@@ -41,6 +43,8 @@ impl PhysicalOptimizerRule for PulseOperators {
                 tune_projection(projection)?
             } else if let Some(sort) = plan.downcast_ref::<SortExec>() {
                 replace_sort(sort, &plan)?
+            } else if let Some(windows) = plan.downcast_ref::<WindowAggExec>() {
+                Windows::replace(windows, plan.schema(), keeps_record_order(windows.input()))?
             } else if self.aggregates {
                 DenseAggregate::replace(&plan)?
             } else {
@@ -119,9 +123,11 @@ fn replace_sort(sort: &SortExec, plan: &Plan) -> Result<Option<Plan>> {
     }))
 }
 
-/// Whether the partitions of `plan` are still the consecutive ranges that a scan made.
+/// Whether the partitions of `plan` are still the consecutive ranges that a scan made, or the one
+/// that windows made of them.
 fn keeps_record_order(plan: &Plan) -> bool {
     plan.is::<CohortScanExec>()
+        || plan.is::<OperatorExec<Windows>>()
         || ((plan.is::<FilterExec>() || plan.is::<ProjectionExec>())
             && keeps_record_order(plan.children()[0]))
 }

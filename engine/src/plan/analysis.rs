@@ -8,7 +8,7 @@ use pulse_operators::aggregate::Figure;
 use pulse_operators::function::label_list;
 use pulse_operators::function::labels::LEVEL_OF;
 use pulse_operators::group::Grouping;
-use pulse_operators::{Column, Lowered, Weight};
+use pulse_operators::{Audit, Column, Lowered, Weight};
 use pulse_table_providers::OpenCohort;
 use serde_json::Value;
 
@@ -24,6 +24,7 @@ pub(crate) struct Analysis {
     pub filters: Vec<Lowered<Expr>>,
     pub groups: Vec<Group>,
     pub aggregations: Vec<Aggregation>,
+    pub audits: Vec<Audited>,
     /// Each weight in use, once.
     pub weights: Vec<Weight>,
     pub labellings: Vec<Labelling>,
@@ -49,6 +50,17 @@ pub(crate) struct Report {
     pub weights: Vec<Value>,
     /// Why the run holds every record.
     pub holds_records: Vec<String>,
+    /// The attributes that are computed before the filters.
+    pub before_filters: Vec<String>,
+    /// What runs after the windows, if there are any.
+    pub post_window: Option<Value>,
+}
+
+/// An attribute that accounts for every record of the cohort.
+pub(crate) struct Audited {
+    pub label: String,
+    pub operator: &'static str,
+    pub audit: Audit,
 }
 
 pub(crate) struct Group {
@@ -62,6 +74,15 @@ pub(crate) struct Group {
 impl Group {
     pub(super) fn text(&self) -> Expr {
         (self.grouping.text)(ident(&self.key))
+    }
+
+    /// The step that gives each record its key, if `earlier` are the keys before it.
+    pub(super) fn key_step(&self, earlier: &[Expr]) -> Step {
+        let mut key = self.grouping.key.clone();
+        if let Expr::WindowFunction(fit) = &mut key {
+            fit.params.partition_by = earlier.to_vec();
+        }
+        Step::Derive(self.key.clone(), key)
     }
 
     /// Null for a key that is null or not included.

@@ -1,6 +1,7 @@
 //! From a request to a program of DataFusion logical plans. Predict stops here.
 
 mod analysis;
+mod bundles;
 mod labelling;
 mod labels;
 mod pipeline;
@@ -8,6 +9,7 @@ mod process;
 mod program;
 mod resolve;
 mod stage;
+mod step;
 
 pub(crate) use analysis::{Analysis, Style};
 pub(crate) use labelling::Labelling;

@@ -11,11 +11,18 @@ use datafusion::common::TableReference;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::datasource::provider_as_source;
 use datafusion::error::Result;
-use datafusion::logical_expr::expr_rewriter::normalize_sorts;
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Sort, SortExpr, ident};
+use datafusion::logical_expr::expr_rewriter::{
+    normalize_col_with_schemas_and_ambiguity_check, normalize_sorts,
+};
+use datafusion::logical_expr::{
+    Expr, LogicalPlan, LogicalPlanBuilder, Projection, Sort, SortExpr, ident,
+};
 use indexmap::{IndexMap, IndexSet};
 use pulse_operators::balanced;
 use pulse_operators::summary::Summary;
+
+use super::bundles;
+pub(super) use super::step::{OwnNames, Step};
 
 /// Named expressions.
 pub(super) type Columns = Vec<(String, Expr)>;
@@ -24,40 +31,6 @@ pub(super) type Columns = Vec<(String, Expr)>;
 pub(super) struct Source {
     pub name: String,
     pub table: Arc<dyn TableProvider>,
-}
-
-#[derive(Clone, Debug)]
-pub(super) enum Step {
-    /// Adds a column. The expression may hold window functions.
-    Derive(String, Expr),
-    Filter(Expr),
-    /// Repeats each row for each item of a list column, which then holds that item.
-    FanOut(String),
-}
-
-/// Names for a plan's own columns, which no column of the user's can have.
-#[derive(Clone, Debug)]
-pub(super) struct OwnNames {
-    prefix: String,
-}
-
-impl OwnNames {
-    pub fn avoiding<'a>(names: impl Iterator<Item = &'a str>) -> Self {
-        let underscores = names
-            .map(|name| name.len() - name.trim_start_matches('_').len())
-            .max();
-        Self {
-            prefix: "_".repeat(underscores.unwrap_or(0) + 1),
-        }
-    }
-
-    pub fn get(&self, stem: &str) -> String {
-        format!("{}{stem}", self.prefix)
-    }
-
-    pub fn nth(&self, stem: &str, index: usize) -> String {
-        format!("{}{stem}_{}", self.prefix, index + 1)
-    }
 }
 
 fn add_columns_read(expression: &Expr, names: &mut BTreeSet<String>) {
@@ -75,17 +48,8 @@ struct Node<'a> {
     needed: BTreeSet<String>,
 }
 
-/// `source` through `steps`, with at least the columns that `consumers` read.
-pub(super) fn build<'a>(
-    source: &Source,
-    steps: &[Step],
-    consumers: impl IntoIterator<Item = &'a Expr>,
-    own: &OwnNames,
-) -> Result<LogicalPlanBuilder> {
-    let mut needed = BTreeSet::new();
-    consumers
-        .into_iter()
-        .for_each(|expression| add_columns_read(expression, &mut needed));
+/// The nodes from last to first, and the columns that the first reads.
+fn nodes_of(steps: &[Step], mut needed: BTreeSet<String>) -> (Vec<Node<'_>>, BTreeSet<String>) {
     let mut nodes: Vec<Node> = Vec::new();
     let mut read_by_node = BTreeSet::new();
     for step in steps.iter().rev() {
@@ -114,6 +78,26 @@ pub(super) fn build<'a>(
             Step::Filter(predicate) => add_columns_read(predicate, &mut needed),
             Step::FanOut(name) => drop(needed.insert(name.clone())),
         }
+    }
+    (nodes, needed)
+}
+
+/// `source` through `steps`, with at least the columns that `consumers` read.
+pub(super) fn build<'a>(
+    source: &Source,
+    steps: &[Step],
+    consumers: impl IntoIterator<Item = &'a Expr>,
+    own: &OwnNames,
+) -> Result<LogicalPlanBuilder> {
+    let mut wanted = BTreeSet::new();
+    consumers
+        .into_iter()
+        .for_each(|expression| add_columns_read(expression, &mut wanted));
+    let narrowed;
+    let (mut nodes, mut needed) = nodes_of(steps, wanted.clone());
+    if nodes.len() > bundles::SHORT {
+        narrowed = bundles::bundled(steps, &wanted, own);
+        (nodes, needed) = nodes_of(&narrowed, wanted);
     }
     let schema = source.table.schema();
     let projection = (0..schema.fields().len())
@@ -247,18 +231,21 @@ pub(super) fn replace_parts(
     columns.into_iter().map(replace).collect()
 }
 
+/// A plain projection. The builder's own walks the whole plan below for every column.
 pub(super) fn project(
     plan: LogicalPlanBuilder,
     columns: impl IntoIterator<Item = (String, Expr)>,
 ) -> Result<LogicalPlanBuilder> {
-    plan.project(
-        columns
-            .into_iter()
-            .map(|(name, expression)| match &expression {
-                Expr::Column(column) if column.name == name => expression,
-                _ => expression.alias(name),
-            }),
-    )
+    let input = plan.build()?;
+    let resolve = |(name, expression): (String, Expr)| {
+        let named = match &expression {
+            Expr::Column(column) if column.name == name => expression,
+            _ => expression.alias(name),
+        };
+        normalize_col_with_schemas_and_ambiguity_check(named, &[&[input.schema()]], &[])
+    };
+    let columns = columns.into_iter().map(resolve).collect::<Result<_>>()?;
+    Ok(LogicalPlan::Projection(Projection::try_new(columns, Arc::new(input))?).into())
 }
 
 /// Groups by the columns `keys`, and gives those and `columns`, whose aggregate calls are each

@@ -115,11 +115,13 @@ impl Planner<'_> {
             response_bytes,
         )?;
         let (funnel_roles, funnel) = self.funnel()?;
+        let (audit_roles, audits) = self.audits()?;
 
         let mut located = Vec::new();
         for (roles, stage) in [
             (total_roles, totals.as_ref().or(groups.as_ref())),
             (funnel_roles, funnel.as_ref()),
+            (audit_roles, audits.as_ref()),
         ] {
             located.extend(
                 roles
@@ -132,6 +134,7 @@ impl Planner<'_> {
             .chain(&totals)
             .chain(&buckets)
             .chain(&funnel)
+            .chain(&audits)
             .chain([&rows])
             .cloned()
             .collect();
@@ -260,22 +263,30 @@ impl Planner<'_> {
 
     /// The steps up to the keys, with the records repeated for the fan-outs among `grouped`.
     fn keyed_records<'a>(&self, grouped: impl IntoIterator<Item = &'a Group>) -> Vec<Step> {
-        let keys = self
-            .analysis
-            .groups
-            .iter()
-            .map(|group| Step::Derive(group.key.clone(), group.grouping.key.clone()));
-        let fan_outs = grouped
-            .into_iter()
-            .filter(|group| group.grouping.fans_out)
-            .map(|group| Step::FanOut(group.key.clone()));
-        self.analysis
-            .record_steps
-            .iter()
-            .cloned()
-            .chain(keys)
-            .chain(fan_outs)
-            .collect()
+        let Analysis {
+            record_steps,
+            groups,
+            ..
+        } = self.analysis;
+        let grouped: Vec<&String> = grouped.into_iter().map(|group| &group.key).collect();
+        let mut steps = record_steps.clone();
+        // These come first, so that a fit over all records sees each of them once.
+        let global = groups.iter().filter(|group| !group.grouping.fits_within);
+        steps.extend(global.map(|group| group.key_step(&[])));
+        let mut earlier = Vec::new();
+        for group in groups {
+            if group.grouping.fits_within {
+                steps.push(group.key_step(&earlier));
+            }
+            if group.grouping.fans_out {
+                if !grouped.contains(&&group.key) {
+                    continue;
+                }
+                steps.push(Step::FanOut(group.key.clone()));
+            }
+            earlier.push(ident(&group.key));
+        }
+        steps
     }
 
     /// Has the groups carry what `columns` need, unless they count some records more than once.
@@ -370,24 +381,52 @@ impl Planner<'_> {
         ))
     }
 
+    fn unfiltered_steps(&self) -> Vec<Step> {
+        let steps = self.analysis.record_steps.iter();
+        steps
+            .take_while(|step| !matches!(step, Step::Filter(_)))
+            .cloned()
+            .collect()
+    }
+
+    /// Always run, as they can hold a warning.
+    fn audits(&self) -> Result<(Roles, Option<Stage>)> {
+        let Analysis {
+            source,
+            own,
+            audits,
+            ..
+        } = self.analysis;
+        if audits.is_empty() {
+            return Ok((Vec::new(), None));
+        }
+        let (mut steps, mut figures) = (self.unfiltered_steps(), Vec::new());
+        for (index, audited) in audits.iter().enumerate() {
+            let outcome = own.nth("outcome", index);
+            figures.push((
+                Role::Audit { audit: index },
+                (audited.audit.components)(ident(&outcome)),
+            ));
+            steps.push(Step::Derive(outcome, audited.audit.outcome.clone()));
+        }
+        let (roles, columns) = self.named("total", figures);
+        let plan = pipeline::summarise(source, &steps, &[], columns, own)?.build()?;
+        Ok((roles, Some(Stage::new("attributes", plan))))
+    }
+
     /// How many records each filter passes, and how many nulls it meets, of those that reach it.
     fn funnel(&self) -> Result<(Roles, Option<Stage>)> {
         let Analysis {
             source,
             own,
             filters,
-            record_steps,
             shape,
             ..
         } = self.analysis;
         if filters.is_empty() || !shape.wants_component("filterers") {
             return Ok((Vec::new(), None));
         }
-        let mut steps: Vec<Step> = record_steps
-            .iter()
-            .take_while(|step| !matches!(step, Step::Filter(_)))
-            .cloned()
-            .collect();
+        let mut steps = self.unfiltered_steps();
         let (mut figures, mut passed) = (Vec::new(), Vec::new());
         for (index, filter) in filters.iter().enumerate() {
             let among_those_passed =

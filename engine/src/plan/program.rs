@@ -48,6 +48,9 @@ pub(crate) enum Role {
     LabelMiss {
         labelling: usize,
     },
+    Audit {
+        audit: usize,
+    },
     Key {
         group: usize,
     },

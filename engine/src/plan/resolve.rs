@@ -1,5 +1,8 @@
 //! Checks a request against its cohort, slot by slot, collecting every fault.
 
+mod derived;
+
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{DataType, Field, Schema};
@@ -9,6 +12,7 @@ use pulse_diagnostics::{Diagnostic, Result, codes};
 use pulse_format::parse_zone;
 use pulse_operators::aggregate::{self, AGGREGATORS};
 use pulse_operators::filter::FILTERS;
+use pulse_operators::formula::check_params;
 use pulse_operators::group::{self, GROUPERS};
 use pulse_operators::{
     Clock, Column, Family, Kind, Lowered, Nulls, Scope, Settings, Slot, Weight, Weights,
@@ -20,6 +24,7 @@ use serde_json::json;
 use super::analysis::{Aggregation, Analysis, Group, Report, RowColumn, Style};
 use super::labels;
 use super::pipeline::{OwnNames, Source, Step};
+use crate::Limits;
 use crate::named_tables::Tables;
 use crate::request::{Preset, Request, Shape};
 
@@ -28,6 +33,7 @@ pub(crate) struct Context {
     pub cache: Arc<ColumnCache>,
     pub tables: Arc<Tables>,
     pub default_preset: Preset,
+    pub limits: Limits,
     pub applies_defaults: bool,
     pub disables_components: bool,
 }
@@ -37,10 +43,15 @@ pub(crate) fn resolve(
     cohort: Arc<OpenCohort>,
     context: &Context,
 ) -> Result<Analysis> {
-    let labels = request
-        .aggregations
-        .iter()
-        .filter_map(|slot| slot.label.as_deref());
+    let labels = [
+        &request.features,
+        &request.attributes,
+        &request.aggregations,
+        &request.windows,
+    ]
+    .into_iter()
+    .flatten()
+    .filter_map(|slot| slot.label.as_deref());
     let own = OwnNames::avoiding(
         cohort
             .fields
@@ -84,6 +95,7 @@ pub(crate) fn resolve(
         filters: Vec::new(),
         groups: Vec::new(),
         aggregations: Vec::new(),
+        audits: Vec::new(),
         weights: Vec::new(),
         labellings: Vec::new(),
         warnings: Vec::new(),
@@ -101,25 +113,41 @@ pub(crate) fn resolve(
     let mut resolver = Resolver {
         analysis,
         scope: Scope::new(cohort.fields.clone(), settings),
+        records: None,
+        numbers: HashSet::new(),
+        failed: HashSet::new(),
+        limits: context.limits,
+        derived_columns: 0,
+        is_past_limit: false,
     };
     resolver.settings();
-    resolver.filters();
     if context.applies_defaults {
         resolver.defaults();
     }
-    let records = resolver.scope.clone();
-    if resolver.analysis.is_aggregated() {
+    let schedule = resolver.schedule();
+    resolver.before_filters();
+    resolver.filters();
+    resolver.attributes(&schedule);
+    if !resolver.analysis.is_aggregated() {
+        resolver.windows(&schedule);
+        resolver.records();
+    } else if schedule.windows_first {
+        resolver.windows(&schedule);
         resolver.groups_and_aggregations();
     } else {
-        resolver.records();
+        resolver.groups_and_aggregations();
+        resolver.windows(&schedule);
     }
-    labels::bind(
-        &mut resolver.analysis,
-        &records,
-        &resolver.scope,
-        &context.tables,
-    );
-    resolver.sort_and_shape();
+    if !resolver.is_past_limit {
+        let records = resolver.records.as_ref().unwrap_or(&resolver.scope);
+        labels::bind(
+            &mut resolver.analysis,
+            records,
+            &resolver.scope,
+            &context.tables,
+        );
+        resolver.sort_and_shape();
+    }
     Ok(resolver.analysis)
 }
 
@@ -127,6 +155,15 @@ struct Resolver {
     analysis: Analysis,
     /// The columns that the next slot can see.
     scope: Scope,
+    /// What the records had, once they are aggregated away.
+    records: Option<Scope>,
+    /// Columns of a decimal type that are plain numbers, such as a sum of integers.
+    numbers: HashSet<String>,
+    /// The outputs of slots that were refused. Naming one is not a second fault.
+    failed: HashSet<String>,
+    limits: Limits,
+    derived_columns: u64,
+    is_past_limit: bool,
 }
 
 impl Resolver {
@@ -140,6 +177,7 @@ impl Resolver {
 
     fn settings(&mut self) {
         let settings = self.scope.settings.clone();
+        self.check(check_params(&settings.params));
         if let Some(weight) = &settings.weight {
             self.check(Weight::new(weight, &self.scope).map_err(|fault| fault.at("weight")));
         }
@@ -156,7 +194,20 @@ impl Resolver {
         slot: &Slot,
     ) -> Option<Lowered<Output>> {
         let path = format!("{}[{index}]", family.list);
-        let lowered = self.check(family.lower(slot, &self.scope, &path))?;
+        let is_missing =
+            |name: &String| self.failed.contains(name) && self.scope.find(name).is_none();
+        let follows_fault = self.is_past_limit
+            || (!self.failed.is_empty() && derived::names_read(slot).iter().any(is_missing));
+        let lowered = (!follows_fault).then(|| self.check(family.lower(slot, &self.scope, &path)));
+        let Some(lowered) = lowered.flatten() else {
+            let is_key = family.list == GROUPERS.list;
+            self.failed.extend(if is_key {
+                slot.field.clone()
+            } else {
+                Some(slot.output_name())
+            });
+            return None;
+        };
         let (info, report) = (lowered.info, &mut self.analysis.report);
         if !info.streams {
             report.holds_records.push(format!(
@@ -271,7 +322,7 @@ impl Resolver {
         for column in self.scope.columns() {
             let style = Style {
                 omits_null: column.stored.is_some(),
-                is_decimal: true,
+                is_decimal: !self.numbers.contains(&column.name),
                 is_count: false,
             };
             self.analysis.columns.push(RowColumn {
@@ -340,7 +391,11 @@ impl Resolver {
         {
             self.aggregation(index, slot, &mut rows);
         }
-        self.scope = rows;
+        let decimals = rows
+            .columns()
+            .filter(|column| column.kind() == Kind::Decimal);
+        self.numbers = decimals.map(|column| column.name).collect();
+        self.records = Some(std::mem::replace(&mut self.scope, rows));
     }
 
     fn aggregation(&mut self, index: usize, slot: &Slot, rows: &mut Scope) {
@@ -403,19 +458,10 @@ impl Resolver {
     }
 
     fn sort_and_shape(&mut self) {
-        // A slot that failed has no column, and naming that column is not a second fault.
         let has_all_columns = self.analysis.errors.is_empty();
         let mut order = Vec::new();
         for (index, key) in self.analysis.request.sort.clone().iter().enumerate() {
-            let request = &self.analysis.request;
-            let is_failed = request
-                .aggregations
-                .iter()
-                .any(|slot| slot.output_name() == key.field)
-                || request
-                    .groups
-                    .iter()
-                    .any(|slot| slot.field.as_ref() == Some(&key.field));
+            let is_failed = self.failed.contains(&key.field);
             let sort = self
                 .scope
                 .column(&key.field)

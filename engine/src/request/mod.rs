@@ -12,7 +12,7 @@ use pulse_operators::decode::decode;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 pub use labels::{
     LabelBinding, LabelMode, LabelResolveArguments, LabelTablesArguments, RangeTablesArguments,
@@ -28,6 +28,9 @@ pub trait Arguments: DeserializeOwned + JsonSchema {
 
     /// What clients are shown, and what decoding enforces.
     fn schema() -> &'static Value;
+
+    /// What is refused even before the keys are checked.
+    const CHECK: fn(&Map<String, Value>) -> Result<()> = |_| Ok(());
 
     fn decode(mut value: Value) -> Result<Self> {
         let Some(object) = value.as_object_mut() else {
@@ -52,15 +55,17 @@ pub trait Arguments: DeserializeOwned + JsonSchema {
                 .at(key));
             }
         }
+        Self::CHECK(object)?;
         decode(value, Self::schema(), "")
     }
 }
 
 /// Implements [`Arguments`], building the schema once.
 macro_rules! arguments {
-    ($type:ty $(, unsupported: $keys:expr)?) => {
+    ($type:ty $(, unsupported: $keys:expr)? $(, check: $check:expr)?) => {
         impl $crate::request::Arguments for $type {
             $(const UNSUPPORTED: &[&str] = &$keys;)?
+            $(const CHECK: fn(&Map<String, Value>) -> Result<()> = $check;)?
 
             fn schema() -> &'static serde_json::Value {
                 static SCHEMA: std::sync::OnceLock<serde_json::Value> = std::sync::OnceLock::new();

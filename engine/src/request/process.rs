@@ -1,8 +1,11 @@
 use pulse_diagnostics::Result;
 use pulse_operators::aggregate::AGGREGATORS;
+use pulse_operators::attribute::ATTRIBUTES;
+use pulse_operators::feature::FEATURES;
 use pulse_operators::filter::FILTERS;
 use pulse_operators::group::GROUPERS;
-use pulse_operators::{Slot, SortKey, WeightSpec};
+use pulse_operators::window::WINDOWS;
+use pulse_operators::{Family, Slot, SortKey, WeightSpec};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -19,10 +22,18 @@ pub struct Request {
     pub label: Option<String>,
     /// The data to read, as `{"filename": "sales.pulse"}`.
     pub cohort: CohortName,
+    /// Columns derived from every record, before the filters.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "features")]
+    pub features: Vec<Slot>,
     /// Conditions that a record must all meet.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "filters")]
     pub filterers: Vec<Slot>,
+    /// Columns derived from the records that pass the filters, such as by a formula.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "attributes")]
+    pub attributes: Vec<Slot>,
     /// One row for each combination of keys. A key's column is named after its field.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "groups")]
@@ -31,6 +42,10 @@ pub struct Request {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "aggregations")]
     pub aggregations: Vec<Slot>,
+    /// Columns read off ordered result rows; off the records, if a group or aggregation names one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "windows")]
+    pub windows: Vec<Slot>,
     /// Orders the rows by output columns. Nulls come last.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sort: Vec<SortKey>,
@@ -79,10 +94,42 @@ impl Request {
 }
 
 arguments!(Request, unsupported: [
-    "attributes", "chain", "composed", "crosstab", "facet", "features", "joins", "matrices", "models",
+    "chain", "composed", "crosstab", "facet", "joins", "matrices", "models",
     "multiplicity", "output", "outputs", "overlays", "populations", "post_tests", "regressions", "tests", "union",
-    "union_source_field", "vectors", "windows",
-]);
+    "union_source_field", "vectors",
+], check: refuse_unsupported);
+
+/// Comes before decoding, which would stop at the first key that only such an operator has.
+fn refuse_unsupported(request: &Map<String, Value>) -> Result<()> {
+    fn check<Output>(request: &Map<String, Value>, family: &Family<Output>) -> Result<()> {
+        let slots = request.get(family.list).and_then(Value::as_array);
+        for (index, slot) in slots.into_iter().flatten().enumerate() {
+            if let Some(name) = slot["type"]
+                .as_str()
+                .filter(|name| family.unsupported.contains(name))
+            {
+                family
+                    .find(name)
+                    .map_err(|fault| fault.at(format!("{}[{index}].type", family.list)))?;
+            }
+        }
+        Ok(())
+    }
+    check(request, &ATTRIBUTES)?;
+    check(request, &GROUPERS)
+}
+
+fn features(_: &mut SchemaGenerator) -> Schema {
+    FEATURES.schema()
+}
+
+fn attributes(_: &mut SchemaGenerator) -> Schema {
+    ATTRIBUTES.schema()
+}
+
+fn windows(_: &mut SchemaGenerator) -> Schema {
+    WINDOWS.schema()
+}
 
 fn filters(_: &mut SchemaGenerator) -> Schema {
     FILTERS.schema()

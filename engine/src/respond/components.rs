@@ -19,7 +19,7 @@ fn object(value: Value) -> Object {
 
 /// The blocks that are wanted and not empty. Those of groups describe `rows`.
 pub(super) fn components(totals: &Totals, rows: &Rows) -> Value {
-    let blocks: [(&str, &dyn Fn() -> Value); 4] = [
+    let blocks: [(&str, &dyn Fn() -> Value); 5] = [
         ("aggregations", &|| aggregations(totals, rows)),
         ("groupers", &|| {
             totals
@@ -32,6 +32,7 @@ pub(super) fn components(totals: &Totals, rows: &Rows) -> Value {
         }),
         ("filterers", &|| filters(totals)),
         ("run", &|| run(totals)),
+        ("attributes", &|| attributes(totals)),
     ];
     let wanted = blocks
         .into_iter()
@@ -110,6 +111,21 @@ fn filters(totals: &Totals) -> Value {
         json!({"n_in": reached, "n_out": passed(filter), "n_null_input": totals.count(Role::FilterNulls { filter })})
     };
     (0..totals.analysis.filters.len()).map(entry).collect()
+}
+
+fn attributes(totals: &Totals) -> Value {
+    let audits = totals.analysis.audits.iter().enumerate();
+    let entries = audits.map(|(audit, audited)| {
+        let mut entry = object(json!({"label": audited.label, "type": audited.operator}));
+        entry.extend(
+            totals
+                .get(Role::Audit { audit })
+                .map(object)
+                .unwrap_or_default(),
+        );
+        entry
+    });
+    entries.collect()
 }
 
 fn run(totals: &Totals) -> Value {

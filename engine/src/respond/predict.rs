@@ -55,6 +55,11 @@ pub(crate) fn predict(mut written: Value, analysis: Analysis, limits: &Limits) -
             "streamable_reasons",
             (!report.holds_records.is_empty()).then(|| json!(report.holds_records)),
         ),
+        (
+            "computed_before_filters",
+            (!report.before_filters.is_empty()).then(|| json!(report.before_filters)),
+        ),
+        ("post_window", report.post_window),
         ("weights", names_a_weight.then(|| json!(report.weights))),
         ("for_each", request.expansion.describe()),
         ("return", shape.describe()),

@@ -97,6 +97,10 @@ impl Totals<'_> {
                 );
             }
         }
+        for (index, audited) in self.analysis.audits.iter().enumerate() {
+            let components = self.get(Role::Audit { audit: index }).unwrap_or_default();
+            warnings.extend((audited.audit.warning)(&audited.label, &components));
+        }
         warnings
     }
 }

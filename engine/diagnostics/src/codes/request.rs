@@ -43,6 +43,14 @@ declare! {
         => "Rename one.";
     PULSE_RANGE_OVERLAP: "Two ranges overlap."
         => "End one before the other starts.";
+    PULSE_WINDOW_INVALID: "A window's order, frame or params are wrong, or it reads a column that comes after it."
+        => "Correct the window at `details.path`.";
+    PULSE_ATTRIBUTE_WINDOW_ORDER: "An attribute that needs all rows reads a window, which runs after it."
+        => "Read the window with an `ATTR_FORMULA` without `total()`, or with another window.";
+    PULSE_PREVIOUS_STATE_AMBIGUOUS_TIE: "A subject has records that disagree at one time, so the state before its next time is null."
+        => "Order by a finer time, or remove the conflicting records.";
+    PULSE_FEAT_TARGET_LEAKAGE_RISK: "A target encoding is fitted on every record, test records included."
+        => "Set `params.fit_on` to the training records.";
     PULSE_RETURN_INVALID: "The `return` block has an unknown preset, a bad precision or a malformed path."
         => "Correct the key at `details.key`.";
     PULSE_RETURN_PATH_UNKNOWN: "A `return` path names something that the response cannot hold."

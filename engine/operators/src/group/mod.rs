@@ -3,6 +3,7 @@
 
 mod dates;
 mod numbers;
+mod quantile;
 mod values;
 
 use std::sync::LazyLock;
@@ -21,6 +22,8 @@ pub struct Grouping {
     pub can_be_null: bool,
     /// The key is a list, and a record joins one group for each of its items.
     pub fans_out: bool,
+    /// The key is a window function, to be partitioned by the keys before it.
+    pub fits_within: bool,
     pub text: OfKey<Expr>,
     /// The texts to keep, in the order to give them.
     pub include: Option<Vec<String>>,
@@ -40,6 +43,7 @@ impl Grouping {
             key,
             can_be_null,
             fans_out: false,
+            fits_within: false,
             text: Box::new(text),
             include: None,
             bucket: Box::new(|_| Vec::new()),
@@ -79,6 +83,7 @@ pub static GROUPERS: LazyLock<Family<Grouping>> = LazyLock::new(|| Family {
         values::category(),
         numbers::range(),
         numbers::rounded(),
+        quantile::quantile(),
         numbers::numeric_ranges(),
         dates::date(),
         dates::date_ranges(),

@@ -32,6 +32,7 @@ pub use decimals::DecimalFigure;
 pub use fold::natives;
 pub use moments::Moment;
 pub use ranks::{ModePart, QuantilePart, Rank, Scaling};
+pub use sort_keys::encode as sort_keys;
 
 /// Unless it says otherwise, a function takes a value and then an optional weight, and skips the
 /// rows where either is null. A result that is not finite is null.

@@ -65,7 +65,7 @@ fn float_key(value: f64) -> u64 {
 }
 
 /// Replaces `keys` with those of `values`. A null gets some key or other.
-pub(super) fn encode(values: &dyn Array, coder: &mut LabelCoder, keys: &mut Vec<u64>) {
+pub fn encode(values: &dyn Array, coder: &mut LabelCoder, keys: &mut Vec<u64>) {
     use DataType::*;
     let signed = |value: i64| value as u64 ^ SIGN;
     keys.clear();

@@ -23,7 +23,7 @@ const ALWAYS_AFFORDABLE_CELLS: usize = 1 << 14;
 
 /// What one partition may spend on a grid.
 #[derive(Clone, Copy)]
-pub(super) struct Room {
+pub(in crate::execute) struct Room {
     pub bytes: usize,
     /// The most rows that can come.
     pub rows: usize,
@@ -48,7 +48,7 @@ macro_rules! with_integer {
 
 /// The values that a key has taken, or that a grid has room for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Extent {
+pub(in crate::execute) struct Extent {
     least: i128,
     count: i128,
     has_null: bool,
@@ -160,7 +160,7 @@ pub(super) fn cells(extents: &[Extent]) -> usize {
     })
 }
 
-pub(super) enum GroupIndex {
+pub(in crate::execute) enum GroupIndex {
     Direct(Vec<Extent>),
     Indirect {
         grid: Vec<Extent>,

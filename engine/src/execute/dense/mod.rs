@@ -24,7 +24,7 @@ use pulse_operators::summary::{Reading, Summaries, Summary};
 use pulse_table_providers::CohortScanExec;
 
 use super::operator::{Batches, Operator, OperatorExec, Plan, each_partition, partition_count};
-use index::Room;
+pub(super) use index::{Extent, GroupIndex, Room};
 use rows::Evaluator;
 use table::GroupTable;
 
