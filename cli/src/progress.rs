@@ -21,8 +21,8 @@ pub async fn with_bar<T>(command: impl Future<Output = T>) -> T {
     let (shown, start) = (bar.clone(), Instant::now());
     let draw = move |Progress { step, share }| {
         if start.elapsed() >= DELAY && !shown.is_finished() {
-            shown.set_position((share * STEPS as f64) as u64);
             shown.set_message(printable(&step));
+            shown.set_position((share * STEPS as f64) as u64);
         }
     };
     let outcome = with_progress(draw, command).await;

@@ -142,6 +142,22 @@ fn a_result_is_written_with_real_types_and_its_warnings() {
 }
 
 #[test]
+fn a_whole_total_is_an_integer_unless_it_is_too_large_for_one() {
+    let workspace = cohort("small,huge\n2,18446744073709551615\n3,2\n");
+    let request = json!({"aggregations": [{"field": "small"}, {"field": "huge"}]});
+    workspace.api("process", request, &["--out", "out.arrow"]);
+    let fields = &workspace.data(&words("cohort inspect out.arrow"))["fields"];
+    assert_eq!(
+        [&fields[0]["type"], &fields[1]["type"]],
+        ["u64", "decimal128"]
+    );
+    assert_eq!(
+        workspace.rows(json!({"cohort": {"filename": "out.arrow"}})),
+        json!([{"AGG_SUM_small": 5, "AGG_SUM_huge": "18446744073709551617"}])
+    );
+}
+
+#[test]
 fn a_result_is_whole_however_small_an_answer_must_be() {
     let ids = |ids: &mut dyn Iterator<Item = u32>| {
         format!(

@@ -258,7 +258,7 @@ impl Column {
             ))
             .with("field", &self.name)
             .with("value", label)
-            .suggest(label, labels.iter())),
+            .suggest(labels.label_for(label), labels.iter())),
         }
     }
 }

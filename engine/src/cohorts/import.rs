@@ -105,6 +105,16 @@ pub(super) fn listed_notes(notes: &[Diagnostic]) -> Map<String, Value> {
         .collect()
 }
 
+/// What an import, an export or a conversion would write.
+pub(crate) fn prediction(
+    rows: u64,
+    schema: &Schema,
+    warnings: Vec<Diagnostic>,
+) -> Result<Envelope> {
+    let data = json!({"estimated_rows": rows, "schema": describe_schema(schema)});
+    Envelope::new(&data, warnings)
+}
+
 pub(crate) fn describe_schema(schema: &Schema) -> Value {
     let describe = |field: &Field, offset: usize| {
         let mut entry = json!({

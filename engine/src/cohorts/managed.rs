@@ -5,7 +5,8 @@ use std::path::Path;
 
 use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
 use pulse_diagnostics::{Diagnostic, Result, codes};
-use pulse_foreign::{ImportOptions, SpssSidecar};
+use pulse_foreign::{Format, ImportOptions, SpssSidecar};
+use pulse_operators::decode::decode;
 use pulse_table_providers::{CohortFile, Existing, LocalFile, StagedFile};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -49,6 +50,64 @@ impl Meta {
     fn is_expired(&self) -> bool {
         self.expiry().is_some_and(|expiry| expiry < now())
     }
+
+    fn answer(&self, path: &str, notes: Vec<Diagnostic>) -> Result<Envelope> {
+        let mut data = json!({
+            "handle": self.handle,
+            "path": path,
+            "format": "pulse",
+            "managed": true,
+            "rows_imported": self.rest.get("rows_imported"),
+            "imported_at": self.imported_at,
+            "expires_at": self.expires_at,
+            "ttl_seconds": self.ttl_seconds,
+        });
+        if let Some(data) = data.as_object_mut() {
+            data.retain(|_, value| !value.is_null() && *value != 0);
+            data.extend(listed_notes(&notes));
+        }
+        Envelope::new(&data, notes)
+    }
+}
+
+/// The source and how it was read, less any schema, which the cohort itself holds.
+fn origin(
+    source: &str,
+    format: Option<Format>,
+    rows: u64,
+    options: ImportOptions,
+) -> Map<String, Value> {
+    let options = ImportOptions {
+        schema: None,
+        ..options
+    };
+    let source = json!({
+        "format": "pulse",
+        "source_path": source,
+        "source_format": format.map_or("pulse", Format::name),
+        "rows_imported": rows,
+    });
+    let parts = [source, json!(options)];
+    parts
+        .iter()
+        .filter_map(Value::as_object)
+        .flat_map(Map::clone)
+        .collect()
+}
+
+fn as_taken_handle(fault: Diagnostic, handle: &str, path: &str) -> Diagnostic {
+    if fault
+        .details
+        .get("reason")
+        .is_none_or(|reason| reason != "exists")
+    {
+        return fault;
+    }
+    let fix = "choose another `handle`, or set `overwrite` (--overwrite)";
+    let message = format!("the handle {handle:?} is taken; {fix}");
+    Diagnostic::new(codes::PULSE_IMPORT_HANDLE_EXISTS, message)
+        .with("handle", handle)
+        .with("path", path)
 }
 
 fn now() -> DateTime<Utc> {
@@ -105,113 +164,80 @@ impl Cohorts {
             overwrite,
             options,
         } = arguments;
-        let options: ImportOptions =
-            pulse_operators::decode::decode(options.into(), &Value::Null, "")?;
+        let options: ImportOptions = decode(options.into(), &Value::Null, "")?;
         let ttl_seconds = parse_lifetime(ttl.as_ref().unwrap_or(&self.settings.lifetime))?;
-        let file = self.root.open(&source).map_err(|fault| {
-            let code = match fault.code {
-                codes::SERVICE_RESOURCE => codes::PULSE_IMPORT_SOURCE_MISSING,
-                codes::PULSE_PATH_FORBIDDEN => codes::PULSE_IMPORT_SOURCE_FORBIDDEN,
-                code => code,
-            };
-            Diagnostic { code, ..fault }.with("source_path", &source)
-        })?;
+        let (file, format) = self.open_source(&source, format.as_deref())?;
         watch.call.reads(&file.path);
-        let table_format = match format.as_deref() {
-            Some("pulse") => None,
-            Some(name) => Some(name.parse()?),
-            None => table_format(&source, &file),
-        };
-        if table_format.is_none() {
-            if format.is_none() && !source.to_ascii_lowercase().ends_with(".pulse") {
-                return Err(unknown_format(&source, Some("`format`")));
-            }
+        let wants_copy = Path::new(&source).is_absolute() || handle.is_some() || ttl.is_some();
+        let handle = handle.unwrap_or_else(|| default_handle(&source));
+        if format.is_none() {
             self.check_cohort_source(&source, &options)?;
-        }
-        if table_format.is_none()
-            && Path::new(&source).is_relative()
-            && handle.is_none()
-            && ttl.is_none()
-        {
-            let data = json!({"handle": default_handle(&source), "path": source, "format": "pulse", "managed": false});
-            return Envelope::new(&data, Vec::new());
+            if !wants_copy {
+                let data =
+                    json!({"handle": handle, "path": source, "format": "pulse", "managed": false});
+                return Envelope::new(&data, Vec::new());
+            }
         }
 
-        let handle = handle.unwrap_or_else(|| default_handle(&source));
         check_handle(&handle)?;
         let path = self.managed_path(&handle);
-        let taken = |fault: Diagnostic| match fault.details.get("reason") {
-            Some(reason) if reason == "exists" => {
-                let message = format!(
-                    "the handle {handle:?} is taken; choose another `handle`, or set `overwrite` (--overwrite)"
-                );
-                Diagnostic::new(codes::PULSE_IMPORT_HANDLE_EXISTS, message)
-                    .with("handle", &handle)
-                    .with("path", &path)
-            }
-            _ => fault,
-        };
+        let taken = |fault| as_taken_handle(fault, &handle, &path);
         self.root.create_folder_of(&path)?;
         let staged = self
             .stage(&path, Existing::replace_if(overwrite), watch)
             .map_err(taken)?;
-        let (rows, notes, spss) = match table_format {
+        let (rows, notes, spss) = match format {
             Some(format) => {
-                let imported = Table {
+                let table = Table {
                     name: source.clone(),
                     file,
                     format,
-                }
-                .import_to(&staged, &options, watch)?;
+                };
+                let imported = table.import_to(&staged, &options, watch)?;
                 (imported.rows, imported.notes, imported.spss)
             }
             None => (0, Vec::new(), self.copy_cohort(&source, &file, &staged)?),
         };
-        let mut rest: Map<String, Value> = serde_json::from_value(json!(ImportOptions {
-            schema: None,
-            ..options
-        }))
-        .map_err(Diagnostic::internal)?;
-        let source_format = table_format.map_or("pulse", |format| format.name());
-        let origin = [
-            ("format", json!("pulse")),
-            ("source_path", json!(source)),
-            ("source_format", json!(source_format)),
-            ("rows_imported", json!(rows)),
-        ];
-        rest.extend(origin.map(|(key, value)| (key.to_owned(), value)));
         let meta = Meta {
             handle: handle.clone(),
             imported_at: now(),
             expires_at: Meta::expiry_from_now(ttl_seconds),
             ttl_seconds,
             cohort_bytes: Some(staged.metadata()?.len()),
-            rest,
+            rest: origin(&source, format, rows, options),
         };
-        let spss = spss
-            .map(|spss| sidecars::stage_spss(&self.root, &path, &staged, &spss))
-            .transpose()?;
+        let spss = spss.map(|spss| sidecars::stage_spss(&self.root, &path, &staged, &spss));
         let staged_meta = self.stage_meta(&meta)?;
-        self.publish(&path, staged, spss, watch).map_err(taken)?;
+        self.publish(&path, staged, spss.transpose()?, watch)
+            .map_err(taken)?;
         staged_meta.publish()?;
         self.remove_expired();
+        meta.answer(&path, abridge(&self.limits, notes))
+    }
 
-        let notes = abridge(&self.limits, notes);
-        let mut data = json!({
-            "handle": handle,
-            "path": path,
-            "format": "pulse",
-            "managed": true,
-            "rows_imported": rows,
-            "imported_at": meta.imported_at,
-            "expires_at": meta.expires_at,
-            "ttl_seconds": ttl_seconds,
-        });
-        if let Some(data) = data.as_object_mut() {
-            data.retain(|_, value| !value.is_null() && *value != 0);
-            data.extend(listed_notes(&notes));
-        }
-        Envelope::new(&data, notes)
+    /// The file and its format, which is none for a cohort.
+    fn open_source(
+        &self,
+        source: &str,
+        format: Option<&str>,
+    ) -> Result<(LocalFile, Option<Format>)> {
+        let file = self.root.open(source).map_err(|fault| {
+            let code = match fault.code {
+                codes::SERVICE_RESOURCE => codes::PULSE_IMPORT_SOURCE_MISSING,
+                codes::PULSE_PATH_FORBIDDEN => codes::PULSE_IMPORT_SOURCE_FORBIDDEN,
+                code => code,
+            };
+            Diagnostic { code, ..fault }.with("source_path", source)
+        })?;
+        let format = match (format, table_format(source, &file)) {
+            (Some("pulse"), _) => None,
+            (Some(name), _) => Some(name.parse()?),
+            (None, None) if !source.to_ascii_lowercase().ends_with(".pulse") => {
+                return Err(unknown_format(source, Some("`format`")));
+            }
+            (None, found) => found,
+        };
+        Ok((file, format))
     }
 
     /// Gives the cohort's sidecar, if it has a fresh one.

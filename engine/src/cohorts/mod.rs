@@ -15,7 +15,7 @@ mod store;
 pub use export::{Conversion, Export};
 pub(crate) use export::{TableFile, check_export};
 pub use import::Import;
-pub(crate) use import::describe_schema;
+pub(crate) use import::{describe_schema, prediction};
 pub(crate) use open::Notes;
 pub use recognise::format_by_name;
 pub use settings::ImportSettings;

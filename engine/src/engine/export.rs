@@ -11,7 +11,7 @@ use tokio::sync::mpsc;
 
 use super::{CallOptions, Engine, Shared};
 use crate::call::blocking;
-use crate::cohorts::{TableFile, check_export, describe_schema, format_by_name};
+use crate::cohorts::{TableFile, check_export, describe_schema, format_by_name, prediction};
 use crate::plan::{Analysis, Program, Stage, check_bindings, plan_process, resolve};
 use crate::request::CohortName;
 use crate::respond::{LabelMisses, ResultTable, abridge};
@@ -37,7 +37,7 @@ const ROWS_ONLY: CallOptions = CallOptions {
 /// An analysis that is planned, with the stages before its rows run.
 struct Prepared {
     program: Program,
-    table: Arc<ResultTable>,
+    table: ResultTable,
     misses: LabelMisses,
     rows: u64,
     warnings: Vec<Diagnostic>,
@@ -53,28 +53,9 @@ impl Engine {
     /// Takes [`ExportArguments`], and writes every row of the request's answer.
     pub async fn export_result(&self, arguments: Value, call: CallOptions) -> Envelope {
         self.call(CallOptions::default(), |shared| async move {
-            let ExportArguments { request, out, overwrite } = ExportArguments::decode(arguments)?;
-            let request = rows_request(request.into(), &shared.options.limits)?;
-            let format = format_by_name(&out, None)?;
-            // This call has no way to ask for it, and a warning lists each name that changes.
-            let sanitize_names = format == Format::Spss;
-            let options = ExportOptions { strict: call.strict, sanitize_names, ..ExportOptions::default() };
-            let mut export = Export { out, format, options, labels: Vec::new() };
-            let analysis = shared.analyse(request, CallOptions { no_components: true, ..call }).await?;
-            if !analysis.is_aggregated() {
-                export = shared.with_sidecar(export, analysis.request.cohort.path()).await?;
-            }
-            let prepared = shared.prepare(&analysis).await?;
-            if call.strict && !prepared.warnings.is_empty() {
-                return Ok(Envelope::failure(prepared.warnings));
-            }
-            let path = export.out.clone();
-            let columns = prepared.table.schema.fields.len();
-            let Written { rows, bytes, warnings } = shared.write(prepared, export, Existing::replace_if(overwrite)).await?;
-            let data = json!({"path": path, "format": format, "rows_exported": rows, "column_count": columns, "bytes": bytes});
-            let mut envelope = Envelope::new(&data, abridge(&shared.options.limits, warnings))?;
-            envelope.request = call.echo_request.then(|| json!(analysis.request));
-            Ok(envelope)
+            shared
+                .export_result(ExportArguments::decode(arguments)?, call)
+                .await
         })
         .await
     }
@@ -106,10 +87,7 @@ impl Engine {
             } = shared.prepare_records(&cohort, &include, &export).await?;
             let export = shared.with_sidecar(export, cohort).await?;
             warnings.extend(check_export(&export, &table.schema, rows)?);
-            Envelope::new(
-                &json!({"estimated_rows": rows, "schema": describe_schema(&table.schema)}),
-                warnings,
-            )
+            prediction(rows, &table.schema, warnings)
         })
         .await
     }
@@ -117,12 +95,21 @@ impl Engine {
     /// An import and an export in one.
     pub async fn convert(&self, conversion: Conversion) -> Envelope {
         self.call(CallOptions::default(), |shared| async move {
-            let (mut export, request) = (conversion.to.clone(), all_records(&conversion.from.source, &conversion.to));
-            let (cohort, imported) = shared.cohorts.work(move |cohorts, watch| cohorts.convertible(&conversion, watch)).await?;
+            let (mut export, request) = (
+                conversion.to.clone(),
+                all_records(&conversion.from.source, &conversion.to),
+            );
+            let (cohort, imported) = shared
+                .cohorts
+                .work(move |cohorts, watch| cohorts.convertible(&conversion, watch))
+                .await?;
             export.options.sidecar = imported.spss;
-            let prepared = shared.prepare(&resolve(request, cohort, &shared.context(ROWS_ONLY))?).await?;
+            let prepared = shared
+                .prepare(&resolve(request, cohort, &shared.context(ROWS_ONLY))?)
+                .await?;
             let written = shared.write(prepared, export, Existing::Replace).await?;
-            let data = json!({"rows_converted": written.rows, "schema": describe_schema(&imported.schema)});
+            let schema = describe_schema(&imported.schema);
+            let data = json!({"rows_converted": written.rows, "schema": schema});
             Envelope::new(&data, [imported.notes, written.warnings].concat())
         })
         .await
@@ -134,12 +121,18 @@ impl Engine {
         Conversion { from, mut to, .. }: Conversion,
     ) -> Envelope {
         self.call(CallOptions::default(), |shared| async move {
-            let imported = shared.cohorts.work(move |cohorts, watch| cohorts.predict_import(&from, watch)).await?;
+            let imported = shared
+                .cohorts
+                .work(move |cohorts, watch| cohorts.predict_import(&from, watch))
+                .await?;
             to.options.sidecar = imported.spss;
             check_bindings(&to.labels, &imported.schema, &shared.tables)?;
             let warnings = check_export(&to, &imported.schema, imported.rows)?;
-            let data = json!({"estimated_rows": imported.rows, "schema": describe_schema(&imported.schema)});
-            Envelope::new(&data, [imported.notes, warnings].concat())
+            prediction(
+                imported.rows,
+                &imported.schema,
+                [imported.notes, warnings].concat(),
+            )
         })
         .await
     }
@@ -175,6 +168,70 @@ fn rows_request(request: Value, limits: &Limits) -> Result<Request> {
 }
 
 impl Shared {
+    async fn export_result(
+        &self,
+        arguments: ExportArguments,
+        call: CallOptions,
+    ) -> Result<Envelope> {
+        let ExportArguments {
+            request,
+            out,
+            overwrite,
+        } = arguments;
+        let request = rows_request(request.into(), &self.options.limits)?;
+        let format = format_by_name(&out, None)?;
+        // This call has no way to ask for it, and a warning lists each name that changes.
+        let sanitize_names = format == Format::Spss;
+        let options = ExportOptions {
+            strict: call.strict,
+            sanitize_names,
+            ..ExportOptions::default()
+        };
+        let mut export = Export {
+            out,
+            format,
+            options,
+            labels: Vec::new(),
+        };
+        let analysis = self
+            .analyse(
+                request,
+                CallOptions {
+                    no_components: true,
+                    ..call
+                },
+            )
+            .await?;
+        if !analysis.is_aggregated() {
+            export = self
+                .with_sidecar(export, analysis.request.cohort.path())
+                .await?;
+        }
+        let prepared = self.prepare(&analysis).await?;
+        if call.strict && !prepared.warnings.is_empty() {
+            return Ok(Envelope::failure(prepared.warnings));
+        }
+        let path = export.out.clone();
+        let columns = prepared.table.schema.fields.len();
+        let Written {
+            rows,
+            bytes,
+            warnings,
+        } = self
+            .write(prepared, export, Existing::replace_if(overwrite))
+            .await?;
+        let data = json!({
+            "path": path,
+            "format": format,
+            "rows_exported": rows,
+            "column_count": columns,
+            "bytes": bytes,
+        });
+        let mut envelope = Envelope::new(&data, abridge(&self.options.limits, warnings))?;
+        envelope.request = call.echo_request.then(|| json!(analysis.request));
+        Ok(envelope)
+    }
+
     async fn prepare_records(
         &self,
         cohort: &str,
@@ -211,8 +268,18 @@ impl Shared {
             self.runner.run(stage).await.map_err(trace)?;
         }
         let (rows, warnings) = ResultTable::accounting(analysis, &program);
+        let mut table = ResultTable::new(analysis, &program);
+        // Groups are in memory by now, so a first look at their rows reads no record again.
+        let mut unsigned = table.wide_integers(&program);
+        if analysis.is_aggregated() && !unsigned.is_empty() {
+            let mut batches = self.runner.stream(&program.rows).await.map_err(trace)?;
+            while let Some(batch) = batches.try_next().await.map_err(trace)? {
+                unsigned.retain(|&index| table.fits_unsigned(index, &batch));
+            }
+            table.make_unsigned(&unsigned);
+        }
         Ok(Prepared {
-            table: Arc::new(ResultTable::new(analysis, &program)),
+            table,
             misses: LabelMisses::new(analysis, &program),
             program,
             rows,

@@ -1,11 +1,11 @@
 //! The calls that bring tables in and list them.
 
 use pulse_diagnostics::Result;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{CallOptions, Engine};
 use crate::call::Watch;
-use crate::cohorts::{Cohorts, describe_schema};
+use crate::cohorts::{Cohorts, prediction};
 use crate::{
     Arguments, CohortsArguments, DropArguments, Envelope, Import, ImportArguments,
     ImportsListArguments,
@@ -22,8 +22,7 @@ impl Engine {
     pub async fn predict_import(&self, import: Import) -> Envelope {
         self.on_files(move |cohorts, watch| {
             let imported = cohorts.predict_import(&import, watch)?;
-            let data = json!({"estimated_rows": imported.rows, "schema": describe_schema(&imported.schema)});
-            Envelope::new(&data, imported.notes)
+            prediction(imported.rows, &imported.schema, imported.notes)
         })
         .await
     }

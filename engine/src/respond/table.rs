@@ -90,6 +90,35 @@ impl ResultTable {
         )
     }
 
+    /// The whole-number figures that are decimals only in case they are negative or very large.
+    pub fn wide_integers(&self, program: &Program) -> Vec<usize> {
+        let is_wide = |&index: &usize| {
+            let (field, output) = (
+                &self.schema.fields[index],
+                &program.outputs[self.columns[index].0],
+            );
+            matches!(field.data_type(), DataType::Decimal128(_, 0)) && !output.style.is_decimal
+        };
+        (0..self.columns.len()).filter(is_wide).collect()
+    }
+
+    pub fn fits_unsigned(&self, index: usize, rows: &RecordBatch) -> bool {
+        convert(
+            rows.column(self.columns[index].0),
+            Values::Cast,
+            &DataType::UInt64,
+        )
+        .is_ok()
+    }
+
+    pub fn make_unsigned(&mut self, indexes: &[usize]) {
+        for &index in indexes {
+            let field = &mut self.schema.fields[index];
+            *field = Field::new(&field.name, FieldType::U64, true);
+        }
+        self.arrow_schema = Arc::new(self.schema.to_arrow());
+    }
+
     /// A batch of the program's rows, in the types of [`Self::schema`].
     pub fn batch(&self, rows: &RecordBatch) -> Result<RecordBatch> {
         let columns = self.columns.iter().zip(self.arrow_schema.fields());
