@@ -134,6 +134,12 @@ fn a_malformed_block_or_placeholder_is_refused() {
     let error = workspace.refusal(constant);
     assert_eq!(error["code"], "PULSE_FOR_EACH_EXPR_SPLICE");
     assert_eq!(error["details"]["path"], "aggregations[0].params.expr");
+    let inner = json!([{"type": "AGG_COUNT", "for_each": one}]);
+    let nested = json!({"aggregations": [{"$var": "slot", "for_each": over("slot", inner)}]});
+    assert_eq!(
+        server.process(nested)["errors"][0]["details"]["reason"],
+        "nested"
+    );
     let group = json!({"groups": [{"field": "shop", "for_each": one}]});
     assert_eq!(
         server.process(group)["errors"][0]["code"],

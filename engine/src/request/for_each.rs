@@ -8,7 +8,7 @@ use pulse_diagnostics::{Diagnostic, Result, codes};
 use pulse_operators::decode::{coerce, decode};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::splice::Splicer;
 use super::{Arguments, arguments};
@@ -22,6 +22,7 @@ const MOST_BYTES: usize = 16 << 20;
 const MOST_FAULTS_OF_A_SLOT: usize = 3;
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(expecting = "{axes: [{name, values}], mode}")]
 struct ForEach {
     /// A list of `{name, values}`.
     axes: Vec<Axis>,
@@ -32,6 +33,7 @@ struct ForEach {
 arguments!(ForEach);
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(expecting = "{name, values}")]
 struct Axis {
     /// What the slot's placeholders call it.
     name: String,
@@ -148,20 +150,7 @@ impl List {
         coerce(&mut written, "array");
         let slots = written.as_array().into_iter().flatten().cloned();
         let slots = slots.enumerate().map(|(index, mut slot)| {
-            coerce(&mut slot, "object");
-            let block = slot.as_object_mut().and_then(|slot| {
-                let key = spelling(slot, "for_each")?.clone();
-                slot.shift_remove(&key)
-            });
-            if slot
-                .as_object()
-                .is_some_and(|slot| spelling(slot, "for_each").is_some())
-            {
-                let fault = invalid("duplicate_key", "`for_each` is given twice; keep one");
-                return Err(fault.at(format!("{name}[{index}]")));
-            }
-            let for_each = block
-                .filter(|block| !(block.is_null() || block == ""))
+            let for_each = take_block(&mut slot)
                 .map(|block| ForEach::read(block, &format!("{name}[{index}].for_each")));
             Ok((slot, for_each.transpose()?))
         });
@@ -188,9 +177,16 @@ impl List {
         let mut expanded = Vec::new();
         for (index, (slot, block)) in self.slots.iter().enumerate() {
             let path = format!("{}[{index}]", self.name);
+            let first = expanded.len();
             match block {
                 Some(block) => expanded.extend(block.copies(slot, &path, splicer)?),
                 None => expanded.push(slot.clone()),
+            }
+            // One that is still there, under another spelling or out of a value, would be ignored.
+            let mut left = expanded[first..].iter().cloned();
+            if left.any(|mut slot| take_block(&mut slot).is_some()) {
+                let message = "a slot has only one `for_each`; put all the axes in it";
+                return Err(invalid("nested", message).at(path));
             }
         }
         Ok(expanded.into())
@@ -208,9 +204,14 @@ impl List {
     }
 }
 
-/// Keys match in any case.
-fn spelling<'a>(object: &'a Map<String, Value>, name: &str) -> Option<&'a String> {
-    object.keys().find(|key| key.eq_ignore_ascii_case(name))
+fn take_block(slot: &mut Value) -> Option<Value> {
+    coerce(slot, "object");
+    let slot = slot.as_object_mut()?;
+    let is_given = |block: &Value| !(block.is_null() || block == "");
+    let (key, _) = slot
+        .iter()
+        .find(|(key, block)| key.eq_ignore_ascii_case("for_each") && is_given(block))?;
+    slot.shift_remove(&key.clone())
 }
 
 fn check_counts(lists: &[List], limits: &Limits) -> Result<()> {
@@ -248,8 +249,8 @@ impl Expansion {
         let Some(request) = request.as_object_mut() else {
             return Ok(Self::default());
         };
-        let read = |name| {
-            let key = spelling(request, name)?;
+        let read = |name: &'static str| {
+            let key = request.keys().find(|key| key.eq_ignore_ascii_case(name))?;
             Some(List::read(name, key, request[key].clone()))
         };
         let mut lists: Vec<List> = LISTS.into_iter().filter_map(read).collect::<Result<_>>()?;
