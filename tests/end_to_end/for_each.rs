@@ -1,5 +1,6 @@
 //! Slots that stand for several.
 
+use pulse_tests::assert_close;
 use serde_json::{Value, json};
 
 use crate::cohort;
@@ -175,4 +176,30 @@ fn too_many_or_too_large_copies_are_refused_before_they_are_made() {
     let long = over("x", json!(["y".repeat(100_000)]));
     let error = &server.process(counts(&"{{x}}".repeat(100_000), long))["errors"][0];
     assert_eq!(error["details"]["reason"], "too_large");
+}
+
+#[test]
+fn features_attributes_and_windows_expand_too() {
+    let workspace = cohort(DATA);
+    let request = json!({
+        "features": [{"type": "FEAT_SQRT", "field": "{{f}}", "label": "root_{{f}}", "for_each": over("f", json!(["a", "b"]))}],
+        "attributes": [{
+            "type": "ATTR_FORMULA", "label": "{{name}}", "expression": {"$var": "formula"},
+            "for_each": {"mode": "zip", "axes": [
+                {"name": "name", "values": ["sum", "gap"]},
+                {"name": "formula", "values": ["a + b", "b - a"]},
+            ]},
+        }],
+        "windows": [{
+            "type": "WIN_MOVING_AVG", "field": "b", "label": "mean_{{n}}", "order_by": [{"field": "a"}],
+            "frame": {"mode": "rows", "preceding": {"$var": "n"}, "following": 0},
+            "for_each": over("n", json!([1, 2])),
+        }],
+    });
+    assert_close(
+        &workspace.rows(request.clone())[3],
+        &json!({"shop": "south", "a": 4, "b": 40, "root_a": 2, "root_b": 6.324555320336759, "sum": 44, "gap": 36, "mean_1": 35, "mean_2": 30}),
+    );
+    let limited = workspace.api("process", request, &["--limit", "max_derived_columns=5"]);
+    assert_eq!(limited["errors"][0]["details"]["observed"], 6);
 }

@@ -390,3 +390,18 @@ fn formulas_read_range_tables_and_stored_values() {
         "{error}"
     );
 }
+
+#[test]
+fn a_derived_category_takes_labels() {
+    let request = json!({
+        "attributes": [{"type": "ATTR_FORMULA", "label": "to", "expression": "amount > 20 ? 'NO' : 'XX'"}],
+        "groups": [{"type": "GROUP_CATEGORY", "field": "to"}],
+        "labels": [{"field": "to", "table": "countries"}],
+    });
+    let answer = orders().api("process", request, &[]);
+    assert_eq!(
+        answer["data"]["data"],
+        json!([{"to": "Norway"}, {"to": "XX"}])
+    );
+    assert_eq!(answer["warnings"][0]["details"]["values"], json!(["XX"]));
+}
