@@ -36,6 +36,8 @@ pub async fn with_progress<T>(
 #[derive(Default)]
 pub(crate) struct Call {
     observer: Option<Observer>,
+    /// The long step that is under way.
+    step: Mutex<Option<Progress>>,
     inputs: Mutex<Vec<PathBuf>>,
     /// Of imports on first use, which no later request repeats.
     notes: Mutex<Vec<Diagnostic>>,
@@ -70,6 +72,18 @@ impl Call {
         self.notes.lock().extend_from_slice(notes);
     }
 
+    /// The failure of a call that ran out of time. No change to a request shortens an import.
+    pub fn timeout(&self, mut fault: Diagnostic) -> Envelope {
+        if let Some(Progress { step, share }) = self.step.lock().take() {
+            let fix = "do that step on the command line, or raise --limit request_timeout=";
+            fault.message = format!(
+                "{step} was {:.0}% done when time ran out; {fix}",
+                share * 100.0
+            );
+        }
+        self.failure(fault)
+    }
+
     pub fn failure(&self, fault: Diagnostic) -> Envelope {
         let mut envelope = Envelope::from(fault);
         envelope.warnings = self.notes.lock().clone();
@@ -96,13 +110,14 @@ impl Watch {
     }
 
     pub fn report(&self, verb: &str, name: &str, done: u64, total: u64) -> Result<()> {
+        let progress = Progress {
+            step: format!("{verb} {name}"),
+            share: (done as f64 / total.max(1) as f64).min(1.0),
+        };
         if let Some(observer) = &self.call.observer {
-            let share = (done as f64 / total.max(1) as f64).min(1.0);
-            observer(Progress {
-                step: format!("{verb} {name}"),
-                share,
-            });
+            observer(progress.clone());
         }
+        *self.call.step.lock() = Some(progress).filter(|_| done < total);
         self.check()
     }
 }

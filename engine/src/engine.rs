@@ -226,7 +226,7 @@ impl Engine {
             None => Some(task.await),
         };
         match finished {
-            None => context.failure(limits.exceeded(Limit::Timeout, None)),
+            None => context.timeout(limits.exceeded(Limit::Timeout, None)),
             Some(Err(panic)) => Diagnostic::internal(panic).into(),
             Some(Ok(Err(fault))) => context.failure(fault),
             Some(Ok(Ok(envelope))) if call.strict && !envelope.warnings.is_empty() => {

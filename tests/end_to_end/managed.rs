@@ -196,6 +196,38 @@ fn wrong_arguments_are_coded() {
 }
 
 #[test]
+fn answers_about_a_wide_table_keep_to_the_cap() {
+    let names: Vec<String> = (0..300)
+        .map(|column| format!("question {column}"))
+        .collect();
+    let workspace = workspace();
+    workspace.write(
+        "wide.csv",
+        format!("{0},{0}\n{1}5\n", names.join(","), "5,".repeat(599)),
+    );
+    let types: Value = names.iter().map(|name| (name.clone(), "f64")).collect();
+    let mut server = workspace.serve(&["--limit", "max_response_bytes=2000"]);
+    for (tool, arguments) in [
+        (
+            "pulse_import",
+            json!({"source": "wide.csv", "column_type_overrides": types}),
+        ),
+        ("pulse_imports_list", json!({})),
+        ("pulse_inspect", json!({"path": "wide.csv"})),
+        (
+            "pulse_export",
+            json!({"request": {"cohort": {"filename": "wide.csv"}}, "out": "wide.sav"}),
+        ),
+    ] {
+        let answer = server.call(tool, arguments);
+        assert!(
+            answer["data"].is_object() && answer.to_string().len() <= 2000,
+            "{answer}"
+        );
+    }
+}
+
+#[test]
 fn the_tools_that_write_say_so() {
     let workspace = workspace();
     let listing = workspace.serve(&[]).request("tools/list", json!({}));

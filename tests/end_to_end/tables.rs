@@ -1,6 +1,9 @@
 //! Any table is a cohort: the import cache, and the listing of the data directory.
 
+use std::fs::File;
+use std::io::Write;
 use std::process::Stdio;
+use std::time::{Duration, UNIX_EPOCH};
 
 use pulse_tests::{Workspace, codes, words};
 use serde_json::{Value, json};
@@ -20,6 +23,13 @@ fn cached(workspace: &Workspace) -> Vec<String> {
 
 fn many_rows() -> String {
     format!("n,text\n{}", "2,some words\n".repeat(200_000))
+}
+
+/// A time in whole seconds makes an import wait for the next tick, so that it is slow anywhere.
+fn slow_down(workspace: &Workspace, name: &str) {
+    let now = Duration::from_secs(UNIX_EPOCH.elapsed().unwrap().as_secs());
+    let file = File::options().write(true).open(workspace.path(name));
+    file.unwrap().set_modified(UNIX_EPOCH + now).unwrap();
 }
 
 #[test]
@@ -127,12 +137,11 @@ fn processes_that_import_one_table_at_once_all_answer() {
 
 #[test]
 fn a_table_that_is_written_to_during_its_import_is_not_kept() {
-    use std::io::Write;
     let workspace = workspace();
     workspace
         .write("big.csv", many_rows())
         .write("request.json", total("big.csv").to_string());
-    let mut file = std::fs::File::options()
+    let mut file = File::options()
         .append(true)
         .open(workspace.path("big.csv"))
         .unwrap();
@@ -145,12 +154,36 @@ fn a_table_that_is_written_to_during_its_import_is_not_kept() {
     while process.try_wait().unwrap().is_none() {
         file.write_all(b"1,more\n").unwrap();
         expected += 1;
-        std::thread::sleep(std::time::Duration::from_millis(1));
+        std::thread::sleep(Duration::from_millis(1));
     }
     assert_eq!(
         workspace.rows(total("big.csv")),
         json!([{"total": expected}])
     );
+}
+
+#[test]
+fn an_import_stops_when_its_request_times_out() {
+    let workspace = workspace();
+    workspace.write("slow.csv", "n\n5\n");
+    let mut server = workspace.serve(&["--limit", "request_timeout=500ms"]);
+    slow_down(&workspace, "slow.csv");
+    let error = &server.process(total("slow.csv"))["errors"][0];
+    assert_eq!(error["details"]["limit"], "request_timeout");
+    assert!(
+        error["message"]
+            .as_str()
+            .unwrap()
+            .starts_with("Importing slow.csv")
+    );
+    while workspace
+        .files_in(CACHE)
+        .iter()
+        .any(|name| name.ends_with(".lock"))
+    {
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    assert!(workspace.files_in(CACHE).is_empty());
 }
 
 #[test]
@@ -200,20 +233,10 @@ fn progress_is_sent_only_for_a_token_and_only_rises() {
         .write("one.csv", many_rows())
         .write("two.csv", many_rows());
     let mut server = workspace.serve(&[]);
-    // A time in whole seconds makes an import wait for the next tick, so that it is slow anywhere.
-    let slow_down = |name| {
-        let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
-        let file = std::fs::File::options()
-            .write(true)
-            .open(workspace.path(name))
-            .unwrap();
-        file.set_modified(std::time::UNIX_EPOCH + std::time::Duration::from_secs(now))
-            .unwrap();
-    };
-    slow_down("one.csv");
+    slow_down(&workspace, "one.csv");
     server.rows(total("one.csv"));
     assert!(server.notifications.is_empty());
-    slow_down("two.csv");
+    slow_down(&workspace, "two.csv");
     server.request("tools/call", json!({"name": "pulse_process", "arguments": total("two.csv"), "_meta": {"progressToken": "p"}}));
     let sent: Vec<_> = server
         .notifications

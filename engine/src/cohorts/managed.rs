@@ -17,7 +17,7 @@ use super::recognise::{table_format, unknown_format};
 use super::{Cohorts, sidecars};
 use crate::call::Watch;
 use crate::respond::{abridge, fit};
-use crate::{Envelope, ImportArguments};
+use crate::{Envelope, ImportArguments, Limit};
 
 /// `<cohort>.meta.json`.
 #[derive(Clone, Serialize, Deserialize)]
@@ -280,6 +280,15 @@ impl Cohorts {
                 "pinned": meta.expiry().is_none(),
                 "expired": meta.is_expired(),
             });
+            // Options for thousands of columns must not keep the other imports from being listed.
+            let most = self.limits.get(Limit::ResponseBytes).unwrap_or(u64::MAX);
+            if entry.to_string().len() as u64 > most / 2 {
+                let mut brief = meta.clone();
+                brief
+                    .rest
+                    .retain(|_, value| !value.is_object() && !value.is_array());
+                (entry["sidecar"], entry["abridged"]) = (json!(brief), true.into());
+            }
             if let Some(expiry) = meta.expiry() {
                 let left = (expiry - now()).to_std().map(|left| left.as_secs());
                 let spell =

@@ -51,13 +51,24 @@ pub(crate) fn fit(
 }
 
 /// The first `notes` that fit in a quarter of an answer, and a warning that counts the rest.
+/// A long one keeps only its code and the start of its message.
 pub(crate) fn abridge(limits: &Limits, mut notes: Vec<Diagnostic>) -> Vec<Diagnostic> {
     let Some(most) = limits.get(Limit::ResponseBytes) else {
         return notes;
     };
     let (total, mut bytes) = (notes.len(), 0);
-    notes.retain(|note| {
-        bytes += serde_json::to_string(note).map_or(0, |text| text.len() as u64);
+    let size = |note: &Diagnostic| serde_json::to_string(note).map_or(0, |text| text.len() as u64);
+    notes.retain_mut(|note| {
+        if size(note) > most / 8 {
+            let start = note.message.floor_char_boundary(most as usize / 32);
+            let cut = if start < note.message.len() {
+                "…"
+            } else {
+                ""
+            };
+            *note = Diagnostic::new(note.code, format!("{}{cut}", &note.message[..start]));
+        }
+        bytes += size(note);
         bytes <= most / 4
     });
     let returned = notes.len();

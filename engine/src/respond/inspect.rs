@@ -196,7 +196,8 @@ fn describe_group(cohort: &Cohort, index: usize, group: &ParentGroup) -> Value {
         .sum::<i64>();
     let dictionary_bytes = (group.entry_count * group.entry_width) as i64;
     let descriptor_bytes = 13 + 3 * fields.len() as i64;
-    let byte_delta = dictionary_bytes + descriptor_bytes - records * (row_bytes - index_width);
+    let saved = row_bytes - index_width;
+    let byte_delta = dictionary_bytes + descriptor_bytes - records * saved;
     let ratio = records as f64 / group.entry_count as f64;
     let verdict = if row_bytes <= index_width {
         "dropped_too_narrow"
@@ -218,7 +219,7 @@ fn describe_group(cohort: &Cohort, index: usize, group: &ParentGroup) -> Value {
         "member_row_bytes": row_bytes,
         "index_width": index_width,
         "ratio": ratio,
-        "break_even_ratio": (row_bytes > index_width).then(|| group.entry_width as f64 / (row_bytes - index_width) as f64),
+        "break_even_ratio": (saved > 0).then(|| group.entry_width as f64 / saved as f64),
         "ratio_floor": RATIO_FLOOR,
         "byte_delta": byte_delta,
         "grows_file": byte_delta >= 0,
