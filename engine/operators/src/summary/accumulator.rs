@@ -9,7 +9,7 @@ use datafusion_common::{Result, ScalarValue};
 use datafusion_expr::{Accumulator, EmitTo, GroupsAccumulator};
 
 use super::{Reading, new_state};
-use crate::function::{for_each_set, map_values, passing};
+use crate::function::{map_values, passing};
 
 /// One kind of state, for every group.
 pub(super) trait State: Send + Sync {
@@ -39,34 +39,38 @@ impl Rows<'_> {
     /// Calls `visit` with the group and the value of each selected row.
     #[inline(always)]
     pub fn for_each<T: Copy>(self, values: &[T], mut visit: impl FnMut(usize, T)) {
-        match self.selected {
-            None => self.for_all(values.iter().copied(), visit),
-            Some(selected) => for_each_set(selected, |row| {
-                visit(self.groups[row] as usize, values[row])
-            }),
-        }
+        self.for_each_pair(values, &vec![(); values.len()], #[inline(always)] |group, (value, ())| visit(group, value));
     }
 
+    /// The same for a pair of columns. Runs of 64 rows need no bounds checks, and unroll.
     #[inline(always)]
-    fn for_all<T>(self, values: impl Iterator<Item = T>, mut visit: impl FnMut(usize, T)) {
-        for (&group, value) in self.groups.iter().zip(values) {
-            visit(group as usize, value);
-        }
-    }
-
-    /// The same for a pair of columns.
-    #[inline(always)]
-    pub fn for_each_pair<A: Copy, B: Copy>(
-        self,
-        first: &[A],
-        second: &[B],
-        mut visit: impl FnMut(usize, (A, B)),
-    ) {
+    pub fn for_each_pair<A: Copy, B: Copy>(self, first: &[A], second: &[B], mut visit: impl FnMut(usize, (A, B))) {
+        let (groups, rest) = self.groups.as_chunks::<64>();
+        let runs = groups.iter().zip(first.as_chunks::<64>().0).zip(second.as_chunks::<64>().0);
         match self.selected {
-            None => self.for_all(first.iter().copied().zip(second.iter().copied()), visit),
-            Some(selected) => for_each_set(selected, |row| {
-                visit(self.groups[row] as usize, (first[row], second[row]))
-            }),
+            None => {
+                for ((groups, first), second) in runs {
+                    for eighth in 0..8 {
+                        for row in (0..8).map(|row| eighth * 8 + row) {
+                            visit(groups[row] as usize, (first[row], second[row]));
+                        }
+                    }
+                }
+            }
+            Some(selected) => {
+                for (((groups, first), second), mut word) in runs.zip(selected.bit_chunks()) {
+                    while word != 0 {
+                        let row = word.trailing_zeros() as usize % 64;
+                        visit(groups[row] as usize, (first[row], second[row]));
+                        word &= word - 1;
+                    }
+                }
+            }
+        }
+        for row in self.groups.len() - rest.len()..self.groups.len() {
+            if self.selected.is_none_or(|selected| selected.value(row)) {
+                visit(self.groups[row] as usize, (first[row], second[row]));
+            }
         }
     }
 }

@@ -11,7 +11,7 @@ use datafusion_common::Result;
 
 use super::Reading;
 use super::accumulator::{Rows, State};
-use crate::function::{for_each_set, pack_bits, vectorised};
+use crate::function::{pack_bits, vectorised};
 
 /// The state of one group. It is saved as its own bytes.
 pub(super) trait Fold: Pod + Send + Sync {
@@ -36,14 +36,14 @@ pub(super) trait Input: Sized + Send + Sync + 'static {
 impl Input for () {
     #[inline(always)]
     fn for_each(_: &[ArrayRef], rows: Rows, mut visit: impl FnMut(usize, Self)) {
-        rows.for_each(rows.groups, |group, _| visit(group, ()));
+        rows.for_each(rows.groups, #[inline(always)] |group, _| visit(group, ()));
     }
 }
 
 impl<T: ArrowNativeType> Input for (T,) {
     #[inline(always)]
     fn for_each(inputs: &[ArrayRef], rows: Rows, mut visit: impl FnMut(usize, Self)) {
-        rows.for_each(&natives(&inputs[0]), |group, value| visit(group, (value,)));
+        rows.for_each(&natives(&inputs[0]), #[inline(always)] |group, value| visit(group, (value,)));
     }
 }
 
@@ -74,8 +74,12 @@ struct Folded<F, I> {
     input: DataType,
 }
 
-impl<F: Adds<I>, I: Input> Folded<F, I> {
-    fn fold(&mut self, inputs: &[ArrayRef], rows: Rows) {
+impl<F: Adds<I>, I: Input> State for Folded<F, I> {
+    fn resize(&mut self, groups: usize) {
+        self.groups.resize(groups, F::empty());
+    }
+
+    fn update(&mut self, inputs: &[ArrayRef], rows: Rows) -> Result<()> {
         vectorised(
             #[inline(always)]
             || match self.groups.as_mut_slice() {
@@ -98,38 +102,6 @@ impl<F: Adds<I>, I: Input> Folded<F, I> {
                 ),
             },
         );
-    }
-}
-
-impl<F: Adds<I>, I: Input> State for Folded<F, I> {
-    fn resize(&mut self, groups: usize) {
-        self.groups.resize(groups, F::empty());
-    }
-
-    fn update(&mut self, inputs: &[ArrayRef], rows: Rows) -> Result<()> {
-        let count = self.groups.len();
-        match rows.selected {
-            // When few rows are left out, sending those to spare states is quicker than picking
-            // out the rest. There are several, so that their additions do not wait on each other.
-            Some(selected) if count > 1 && selected.count_set_bits() * 4 > selected.len() * 3 => {
-                const SPARES: usize = 8;
-                let mut groups = rows.groups.to_vec();
-                for_each_set(&!selected, |row| {
-                    groups[row] = (count + row % SPARES) as u32
-                });
-                self.groups.reserve_exact(SPARES);
-                self.groups.resize(count + SPARES, F::empty());
-                self.fold(
-                    inputs,
-                    Rows {
-                        groups: &groups,
-                        selected: None,
-                    },
-                );
-                self.groups.truncate(count);
-            }
-            _ => self.fold(inputs, rows),
-        }
         Ok(())
     }
 

@@ -170,8 +170,7 @@ impl Adds<()> for i64 {
 impl<T: ArrowNativeType + Into<i64>> Adds<(T,)> for i64 {
     #[inline(always)]
     fn include(&mut self, (value,): (T,)) {
-        // What lies under a null is added to a spare state, and may be anything.
-        *self = self.wrapping_add(value.into());
+        *self += value.into();
     }
 }
 
