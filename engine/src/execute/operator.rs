@@ -124,11 +124,13 @@ where
     // The first runs here, where a thread is already awake.
     let mut results = vec![start(0)?.await?];
     for task in others {
-        results.push(
-            task.join_unwind()
-                .await
-                .map_err(|error| DataFusionError::ExecutionJoin(Box::new(error)))??,
-        );
+        results.push(joined(task).await?);
     }
     Ok(results)
+}
+
+pub(super) async fn joined<T: 'static>(task: SpawnedTask<Result<T>>) -> Result<T> {
+    task.join_unwind()
+        .await
+        .map_err(|error| DataFusionError::ExecutionJoin(Box::new(error)))?
 }

@@ -77,13 +77,22 @@ impl TableProvider for StageResult {
 
     async fn scan(
         &self,
-        _: &dyn Session,
+        session: &dyn Session,
         projection: Option<&Vec<usize>>,
         _: &[Expr],
         _: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
+        const FEWEST_BATCHES: usize = 8;
+        let share = self
+            .batches()
+            .len()
+            .div_ceil(session.config().target_partitions())
+            .max(FEWEST_BATCHES);
+        let mut partitions: Vec<Vec<RecordBatch>> =
+            self.batches().chunks(share).map(<[_]>::to_vec).collect();
+        partitions.resize(partitions.len().max(1), Vec::new());
         Ok(MemorySourceConfig::try_new_exec(
-            &[self.batches().to_vec()],
+            &partitions,
             self.schema(),
             projection.cloned(),
         )?)

@@ -60,3 +60,18 @@ pub fn passing(truths: &BooleanArray) -> BooleanBuffer {
         |nulls| truths.values() & nulls.inner(),
     )
 }
+
+/// The least and the greatest of `values`.
+pub fn bounds<T: Ord + Copy>(values: &[T]) -> Option<(T, T)> {
+    let first = *values.first()?;
+    Some(vectorised(
+        #[inline(always)]
+        || {
+            let (mut least, mut greatest) = (first, first);
+            for &value in values {
+                (least, greatest) = (least.min(value), greatest.max(value));
+            }
+            (least, greatest)
+        },
+    ))
+}

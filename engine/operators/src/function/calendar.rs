@@ -40,9 +40,20 @@ fn check_days(first: i64, last: i64) -> Result<()> {
     Ok(())
 }
 
+fn ends<T: arrow::datatypes::ArrowPrimitiveType<Native: Ord>>(
+    values: &PrimitiveArray<T>,
+) -> (T::Native, T::Native) {
+    let ends = if values.null_count() == 0 {
+        super::bounds(values.values())
+    } else {
+        min(values).zip(max(values))
+    };
+    ends.unwrap_or_default()
+}
+
 /// The least and greatest seconds, checked to lie within the calendar.
 fn span_of(seconds: &Int64Array) -> Result<(i64, i64)> {
-    let (first, last) = (min(seconds).unwrap_or(0), max(seconds).unwrap_or(0));
+    let (first, last) = ends(seconds);
     check_days(first / SECONDS_PER_DAY, last / SECONDS_PER_DAY)?;
     Ok((first, last))
 }
@@ -199,7 +210,7 @@ pub(crate) fn map_days(
     days: &PrimitiveArray<Date32Type>,
     map: impl Fn(NaiveDate) -> i32,
 ) -> Result<Int32Array> {
-    let (first, last) = (min(days).unwrap_or(0), max(days).unwrap_or(0));
+    let (first, last) = ends(days);
     check_days(first.into(), last.into())?;
     if (last - first) as usize >= days.len() {
         return Ok(days.unary(|day| map(date(day.clamp(first, last)))));

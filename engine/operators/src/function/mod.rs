@@ -21,7 +21,7 @@ use datafusion_expr::{
 };
 use pulse_diagnostics::Diagnostic;
 
-pub use bits::{for_each_set, map_values, pack_bits, passing};
+pub use bits::{bounds, for_each_set, map_values, pack_bits, passing};
 pub use pulse_stats::vectorised;
 pub use sets::owning_rows;
 

@@ -39,14 +39,27 @@ impl Rows<'_> {
     /// Calls `visit` with the group and the value of each selected row.
     #[inline(always)]
     pub fn for_each<T: Copy>(self, values: &[T], mut visit: impl FnMut(usize, T)) {
-        self.for_each_pair(values, &vec![(); values.len()], #[inline(always)] |group, (value, ())| visit(group, value));
+        self.for_each_pair(
+            values,
+            &vec![(); values.len()],
+            #[inline(always)]
+            |group, (value, ())| visit(group, value),
+        );
     }
 
     /// The same for a pair of columns. Runs of 64 rows need no bounds checks, and unroll.
     #[inline(always)]
-    pub fn for_each_pair<A: Copy, B: Copy>(self, first: &[A], second: &[B], mut visit: impl FnMut(usize, (A, B))) {
+    pub fn for_each_pair<A: Copy, B: Copy>(
+        self,
+        first: &[A],
+        second: &[B],
+        mut visit: impl FnMut(usize, (A, B)),
+    ) {
         let (groups, rest) = self.groups.as_chunks::<64>();
-        let runs = groups.iter().zip(first.as_chunks::<64>().0).zip(second.as_chunks::<64>().0);
+        let runs = groups
+            .iter()
+            .zip(first.as_chunks::<64>().0)
+            .zip(second.as_chunks::<64>().0);
         match self.selected {
             None => {
                 for ((groups, first), second) in runs {

@@ -36,14 +36,22 @@ pub(super) trait Input: Sized + Send + Sync + 'static {
 impl Input for () {
     #[inline(always)]
     fn for_each(_: &[ArrayRef], rows: Rows, mut visit: impl FnMut(usize, Self)) {
-        rows.for_each(rows.groups, #[inline(always)] |group, _| visit(group, ()));
+        rows.for_each(
+            rows.groups,
+            #[inline(always)]
+            |group, _| visit(group, ()),
+        );
     }
 }
 
 impl<T: ArrowNativeType> Input for (T,) {
     #[inline(always)]
     fn for_each(inputs: &[ArrayRef], rows: Rows, mut visit: impl FnMut(usize, Self)) {
-        rows.for_each(&natives(&inputs[0]), #[inline(always)] |group, value| visit(group, (value,)));
+        rows.for_each(
+            &natives(&inputs[0]),
+            #[inline(always)]
+            |group, value| visit(group, (value,)),
+        );
     }
 }
 

@@ -12,7 +12,7 @@ use datafusion::error::Result;
 use datafusion::logical_expr::EmitTo;
 use datafusion::physical_plan::aggregates::group_values::{GroupValues, new_group_values};
 use datafusion::physical_plan::aggregates::order::GroupOrdering;
-use pulse_operators::function::{for_each_set, map_values, vectorised};
+use pulse_operators::function::{bounds, for_each_set, map_values, vectorised};
 use pulse_operators::summary::natives;
 
 /// Up to this many cells, a cell is a group. The states of a larger grid, which is probably
@@ -66,21 +66,22 @@ impl Extent {
     /// Nothing if the key is not an integer. It may be `known` even if the values span less.
     pub fn of(key: &dyn Array, known: Self) -> Option<Self> {
         let has_null = key.null_count() > 0;
-        let between = |(least, greatest): (i128, i128)| Self {
+        let between = |least: i128, greatest: i128| Self {
             least,
             count: (greatest - least + 1).max(0),
             has_null,
         };
         with_integer!(key.data_type(), Native => {
             let values = natives::<Native>(key);
-            let raw = between(bounds(&values)?);
+            let between_ends = |values: &[Native]| bounds(values).map(|(least, greatest)| between(least.into(), greatest.into()));
+            let raw = between_ends(&values)?;
             // What lies under a null is arbitrary, but leaving it out is slow and seldom needed.
             Some(match key.nulls().filter(|_| known.union(raw) != Self { has_null: known.has_null | has_null, ..known }) {
                 Some(nulls) => {
                     let (mut values, first) = (values.to_vec(), nulls.valid_indices().next());
                     let Some(stand_in) = first.map(|row| values[row]) else { return Some(Self { has_null, ..Self::default() }) };
                     for_each_set(&!nulls.inner(), |row| values[row] = stand_in);
-                    between(bounds(&values)?)
+                    between_ends(&values)?
                 }
                 None => raw,
             })
@@ -137,21 +138,6 @@ impl Extent {
             ..all
         }
     }
-}
-
-fn bounds<T: Ord + Copy + Into<i128>>(values: &[T]) -> Option<(i128, i128)> {
-    let first = *values.first()?;
-    let (least, greatest) = vectorised(
-        #[inline(always)]
-        || {
-            let (mut least, mut greatest) = (first, first);
-            for &value in values {
-                (least, greatest) = (least.min(value), greatest.max(value));
-            }
-            (least, greatest)
-        },
-    );
-    Some((least.into(), greatest.into()))
 }
 
 pub(super) fn cells(extents: &[Extent]) -> usize {

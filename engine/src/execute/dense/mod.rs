@@ -5,6 +5,8 @@
 //! mask rather than a copy ([`rows`]), and partitions are merged in order, so that a run repeats
 //! to the last bit.
 
+mod buckets;
+mod fan_out;
 mod index;
 mod rows;
 mod table;
@@ -12,21 +14,26 @@ mod table;
 use std::fmt;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
 use datafusion::arrow::datatypes::{DataType, SchemaRef};
+use datafusion::common::runtime::SpawnedTask;
 use datafusion::error::Result;
+use datafusion::execution::SendableRecordBatchStream;
 use datafusion::execution::TaskContext;
-use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit};
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryReservation};
 use datafusion::physical_expr::EquivalenceProperties;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
 use futures::{StreamExt, TryStreamExt, stream};
 use pulse_operators::summary::{Reading, Summaries, Summary};
 use pulse_table_providers::CohortScanExec;
 
-use super::operator::{Batches, Operator, OperatorExec, Plan, each_partition, partition_count};
+use super::operator::{
+    Batches, Operator, OperatorExec, Plan, each_partition, joined, partition_count,
+};
+use buckets::Buckets;
 pub(super) use index::{Extent, GroupIndex, Room};
 use rows::Evaluator;
-use table::GroupTable;
+use table::{GroupTable, Saved};
 
 #[derive(Debug)]
 pub(super) struct DenseAggregate {
@@ -135,56 +142,85 @@ impl DenseAggregate {
         )))
     }
 
-    async fn aggregate(
-        self: Arc<Self>,
-        input: Plan,
-        context: Arc<TaskContext>,
-    ) -> Result<RecordBatch> {
-        let pool = context.memory_pool();
+    async fn aggregate(self: Arc<Self>, input: Plan, context: Arc<TaskContext>) -> Result<Batches> {
+        let (pool, partitions) = (context.memory_pool(), partition_count(&input));
         let bytes = match pool.memory_limit() {
-            MemoryLimit::Finite(bytes) => bytes / (4 * partition_count(&input)),
+            MemoryLimit::Finite(bytes) => bytes / (4 * partitions),
             _ => usize::MAX,
         };
         let room = Room {
             bytes,
             rows: most_rows(&input),
         };
-        let new_table = || {
-            GroupTable::new(
-                self.clone(),
-                room,
-                MemoryConsumer::new(Self::NAME).register(pool),
-            )
+        let memory = MemoryConsumer::new(Self::NAME).register(pool);
+        let read = |batches| {
+            self.clone()
+                .read_partition(batches, room, memory.new_empty(), partitions == 1)
         };
-        let is_alone = partition_count(&input) == 1;
-        let partitions = each_partition(&input, &context, |mut batches| {
-            let (this, table) = (self.clone(), new_table());
-            async move {
-                let mut table = table?;
-                while let Some(batch) = batches.try_next().await? {
-                    if let Some(rows) = this.evaluator.evaluate(&batch)? {
-                        table.update(rows)?;
-                    }
-                }
-                let saved = if is_alone { None } else { Some(table.save()?) };
-                Ok((table, saved))
+        let (mut tables, mut saved, mut buckets) =
+            (Vec::new(), Vec::new(), Buckets::new(memory.new_empty()));
+        for (table, groups, rows) in each_partition(&input, &context, read).await? {
+            tables.push(table);
+            saved.extend(groups);
+            if !rows.is_empty() {
+                buckets.append(rows)?;
             }
-        });
-        let mut partitions = partitions.await?.into_iter();
-        let Some((mut table, own)) = partitions.next() else {
-            unreachable!("a plan has a partition")
-        };
-        for saved in own
-            .into_iter()
-            .chain(partitions.filter_map(|(_, saved)| saved))
-        {
-            table.merge(saved)?;
         }
-        let (keys, figures) = table.finish()?;
-        self.batch(keys, figures)
+        if buckets.is_empty() {
+            let mut table = tables.swap_remove(0);
+            saved
+                .into_iter()
+                .try_for_each(|groups| table.merge(groups))?;
+            return Ok(stream::iter([self.batch(table)]).boxed());
+        }
+        saved
+            .into_iter()
+            .try_for_each(|groups| buckets.add_saved(groups))?;
+        let (buckets, memory) = buckets.into_parts();
+        let tasks = stream::iter(buckets).map(move |bucket| {
+            let (this, memory) = (self.clone(), memory.new_empty());
+            joined(SpawnedTask::spawn(async move {
+                let mut table = GroupTable::new(this.clone(), Room { rows: 0, ..room }, memory)?;
+                bucket.fill(&mut table, this.key_types.len())?;
+                this.batch(table)
+            }))
+        });
+        Ok(tasks.buffered(4 * partitions).boxed())
     }
 
-    fn batch(&self, keys: Vec<ArrayRef>, figures: Vec<Vec<ArrayRef>>) -> Result<RecordBatch> {
+    /// The partition's table, its groups if they have to leave that table, and the rows that were
+    /// put aside in buckets.
+    async fn read_partition(
+        self: Arc<Self>,
+        mut batches: SendableRecordBatchStream,
+        room: Room,
+        memory: MemoryReservation,
+        is_alone: bool,
+    ) -> Result<(GroupTable, Option<Saved>, Buckets)> {
+        let mut buckets = Buckets::new(memory.new_empty());
+        let mut table = GroupTable::new(self.clone(), room, memory)?;
+        let can_deal = self.key_types.iter().any(buckets::is_hashed);
+        while let Some(batch) = batches.try_next().await? {
+            match self.evaluator.evaluate(&batch)? {
+                Some(rows)
+                    if can_deal && table.is_large_hash() && buckets.memory.size() < room.bytes =>
+                {
+                    buckets.add_rows(rows)?
+                }
+                Some(rows) => table.update(rows)?,
+                None => {}
+            }
+        }
+        let saved = if is_alone && buckets.is_empty() {
+            None
+        } else {
+            Some(table.save()?)
+        };
+        Ok((table, saved, buckets))
+    }
+
+    fn batch(&self, table: GroupTable) -> Result<RecordBatch> {
+        let (keys, figures) = table.finish()?;
         let positions = self.states.iter().flat_map(|state| &state.outputs);
         let mut figures: Vec<_> = positions.zip(figures.into_iter().flatten()).collect();
         figures.sort_by_key(|(position, _)| **position);
@@ -225,6 +261,8 @@ impl Operator for DenseAggregate {
     const NAME: &str = "DenseAggregateExec";
 
     fn run(self: Arc<Self>, input: Plan, context: Arc<TaskContext>) -> Batches {
-        stream::once(self.aggregate(input, context)).boxed()
+        stream::once(self.aggregate(input, context))
+            .try_flatten()
+            .boxed()
     }
 }

@@ -12,8 +12,10 @@ use datafusion::physical_expr::split_conjunction;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::projection::ProjectionExec;
+use datafusion::physical_plan::unnest::UnnestExec;
 use pulse_operators::function::passing;
 
+use super::fan_out::FanOut;
 use crate::execute::expressions::tuned;
 use crate::execute::operator::{Expression, Plan};
 
@@ -32,6 +34,7 @@ pub(super) struct Evaluator {
 enum Step {
     Filter(Expression),
     Project(Vec<Expression>, SchemaRef),
+    FanOut(FanOut),
 }
 
 pub(super) struct Rows {
@@ -43,7 +46,7 @@ pub(super) struct Rows {
 }
 
 impl Evaluator {
-    /// Takes over the filters and projections at the top of `plan`, and returns what is left.
+    /// Takes over the row-by-row steps at the top of `plan`, and returns what is left.
     pub fn absorbing(mut plan: &Plan) -> (Self, Plan) {
         let mut steps = Vec::new();
         loop {
@@ -67,6 +70,8 @@ impl Evaluator {
                         .collect(),
                     plan.schema(),
                 ));
+            } else if let Some(fan_out) = plan.downcast_ref::<UnnestExec>().and_then(FanOut::like) {
+                steps.push(Step::FanOut(fan_out));
             } else {
                 steps.reverse();
                 return (
@@ -135,6 +140,12 @@ impl Evaluator {
                         passed => (passed < passing.len()).then_some(passing),
                     };
                 }
+                Step::FanOut(fan_out) => {
+                    if let Some(mask) = mask.take() {
+                        batch = filter_record_batch(&batch, &BooleanArray::new(mask, None))?;
+                    }
+                    batch = fan_out.apply(&batch)?;
+                }
                 Step::Project(columns, schema) => {
                     settle(&mut batch, &mut mask, columns)?;
                     let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
@@ -200,6 +211,7 @@ impl fmt::Display for Evaluator {
         for step in &self.steps {
             match step {
                 Step::Filter(predicate) => write!(formatter, "mask=[{predicate}], ")?,
+                Step::FanOut(fan_out) => write!(formatter, "fan_out=@{}, ", fan_out.column)?,
                 Step::Project(columns, _) => write!(formatter, "project=[{}], ", list(columns))?,
             }
         }

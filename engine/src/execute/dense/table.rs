@@ -39,10 +39,10 @@ pub(super) struct GroupTable {
 
 /// Keys and saved states, one row for each group.
 pub(super) struct Saved {
-    keys: Vec<ArrayRef>,
-    states: Vec<Vec<ArrayRef>>,
-    groups: usize,
-    memory: MemoryReservation,
+    pub keys: Vec<ArrayRef>,
+    pub states: Vec<Vec<ArrayRef>>,
+    pub groups: usize,
+    pub memory: MemoryReservation,
 }
 
 impl GroupTable {
@@ -85,6 +85,11 @@ impl GroupTable {
             memory,
             aggregate,
         })
+    }
+
+    /// Whether it has outgrown a core's cache.
+    pub fn is_large_hash(&self) -> bool {
+        matches!(self.index, GroupIndex::Hashed(_)) && self.index.groups() > 100_000
     }
 
     pub fn update(&mut self, mut rows: Rows) -> Result<()> {
