@@ -112,7 +112,7 @@ fn is_whole(value: f64) -> bool {
 
 #[inline(always)]
 fn is_valid_weight(weight: f64, must_be_whole: bool) -> bool {
-    (0.0..=f64::MAX).contains(&weight) & (!must_be_whole | is_whole(weight))
+    (0.0..=f64::MAX).contains(&weight) && (!must_be_whole || is_whole(weight))
 }
 
 /// A weight, or null if it is invalid. The second argument says whether it must be whole.
@@ -146,10 +146,16 @@ pub const WEIGHT_FAULT: Function = Function {
                 2
             }
         };
-        let has_fault =
-            |weight| !is_valid_weight(weight, must_be_whole) & (reason_of(weight) == reason);
+        let invalid = pack_bits(weights.values(), |weight| {
+            !is_valid_weight(weight, must_be_whole)
+        });
+        let is_reason = || pack_bits(weights.values(), |weight| reason_of(weight) == reason);
         Ok(Arc::new(BooleanArray::new(
-            pack_bits(weights.values(), has_fault),
+            if invalid.count_set_bits() == 0 {
+                invalid
+            } else {
+                &invalid & &is_reason()
+            },
             weights.nulls().cloned(),
         )))
     },

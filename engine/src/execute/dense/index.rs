@@ -15,6 +15,8 @@ use datafusion::physical_plan::aggregates::order::GroupOrdering;
 use pulse_operators::function::{bounds, for_each_set, map_values, vectorised};
 use pulse_operators::summary::natives;
 
+use super::sparse::SparseIndex;
+
 /// Up to this many cells, a cell is a group. The states of a larger grid, which is probably
 /// sparse, are kept compact behind a table of group numbers.
 const MOST_DIRECT_CELLS: usize = 1 << 18;
@@ -155,6 +157,7 @@ pub(in crate::execute) enum GroupIndex {
         /// Each group's cell.
         cells: Vec<u32>,
     },
+    Sparse(SparseIndex),
     Hashed(Box<dyn GroupValues>),
 }
 
@@ -208,6 +211,9 @@ impl GroupIndex {
                     cells: Vec::new(),
                 }));
             }
+            if keys.len() == 1 {
+                return Ok(Some(Self::Sparse(SparseIndex::default())));
+            }
         }
         let fields: Vec<Field> = keys
             .iter()
@@ -219,10 +225,16 @@ impl GroupIndex {
         )?)))
     }
 
+    /// Whether it takes any keys without being outgrown.
+    pub fn is_hashed(&self) -> bool {
+        matches!(self, Self::Sparse(_) | Self::Hashed(_))
+    }
+
     pub fn groups(&self) -> usize {
         match self {
             Self::Direct(grid) => cells(grid),
             Self::Indirect { cells, .. } => cells.len(),
+            Self::Sparse(index) => index.keys.len(),
             Self::Hashed(values) => values.len(),
         }
     }
@@ -233,6 +245,7 @@ impl GroupIndex {
             Self::Indirect { groups, cells, .. } => {
                 (groups.len() + cells.capacity()) * size_of::<u32>()
             }
+            Self::Sparse(index) => index.size(),
             Self::Hashed(values) => values.size(),
         }
     }
@@ -262,6 +275,9 @@ impl GroupIndex {
                 cells.truncate(count);
                 Ok(found)
             }
+            Self::Sparse(index) => with_integer!(keys[0].data_type(), Native => {
+                Ok(index.find(&natives::<Native>(&keys[0]), keys[0].nulls(), |key| i128::from(key) as u64).into())
+            }, _ => unreachable!("only an integer key is given a sparse index")),
             Self::Hashed(values) => {
                 let mut found = Vec::with_capacity(rows);
                 values.intern(keys, &mut found)?;
@@ -279,6 +295,13 @@ impl GroupIndex {
         let (grid, mut cells) = match self {
             Self::Direct(grid) => (grid, occupied.map(|cell| cell as u32).collect()),
             Self::Indirect { grid, cells, .. } => (grid, cells),
+            Self::Sparse(SparseIndex {
+                keys, null_group, ..
+            }) => {
+                let nulls = null_group
+                    .map(|null| (0..keys.len() as u32).map(|group| group != null).collect());
+                return Ok(vec![integers(&types[0], &keys, nulls)?]);
+            }
             Self::Hashed(mut values) => return values.emit(EmitTo::All),
         };
         let key = |(position, (extent, data_type)): (usize, (&Extent, &DataType))| {
@@ -297,20 +320,30 @@ impl GroupIndex {
                     .map(|&place| i128::from(place) != extent.count)
                     .collect::<NullBuffer>()
             });
-            let values = with_integer!(data_type, Native => {
-                let value = |&place: &u32| if i128::from(place) == extent.count { 0 } else { (extent.least as Native).wrapping_add(place as Native) };
-                Buffer::from_vec(places.iter().map(value).collect::<Vec<Native>>())
-            }, _ => return Ok(make_array(ArrayData::new_empty(data_type))));
-            Ok(make_array(
-                ArrayData::builder(data_type.clone())
-                    .len(places.len())
-                    .add_buffer(values)
-                    .nulls(nulls)
-                    .build()?,
-            ))
+            let bits = |place: u32| {
+                if i128::from(place) == extent.count {
+                    0
+                } else {
+                    (extent.least as u64).wrapping_add(place.into())
+                }
+            };
+            integers(data_type, &map_values(&places, bits), nulls)
         };
         grid.iter().zip(types).enumerate().map(key).collect()
     }
+}
+
+/// Keys from their low bits. A key that is not an integer has had no rows.
+fn integers(data_type: &DataType, bits: &[u64], nulls: Option<NullBuffer>) -> Result<ArrayRef> {
+    let values = with_integer!(data_type, Native => Buffer::from_vec(map_values(bits, |bits| bits as Native)),
+        _ => return Ok(make_array(ArrayData::new_empty(data_type))));
+    Ok(make_array(
+        ArrayData::builder(data_type.clone())
+            .len(bits.len())
+            .add_buffer(values)
+            .nulls(nulls)
+            .build()?,
+    ))
 }
 
 fn find_cells(grid: &[Extent], keys: &[ArrayRef], rows: usize) -> ScalarBuffer<u32> {

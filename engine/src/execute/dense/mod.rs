@@ -9,6 +9,7 @@ mod buckets;
 mod fan_out;
 mod index;
 mod rows;
+mod sparse;
 mod table;
 
 use std::fmt;
@@ -200,15 +201,21 @@ impl DenseAggregate {
         let mut buckets = Buckets::new(memory.new_empty());
         let mut table = GroupTable::new(self.clone(), room, memory)?;
         let can_deal = self.key_types.iter().any(buckets::is_hashed);
+        let run_rows = self.evaluator.run_rows();
         while let Some(batch) = batches.try_next().await? {
-            match self.evaluator.evaluate(&batch)? {
-                Some(rows)
-                    if can_deal && table.is_large_hash() && buckets.memory.size() < room.bytes =>
-                {
-                    buckets.add_rows(rows)?
+            for start in (0..batch.num_rows()).step_by(run_rows) {
+                let run = batch.slice(start, run_rows.min(batch.num_rows() - start));
+                match self.evaluator.evaluate(&run)? {
+                    Some(rows)
+                        if can_deal
+                            && table.is_large_hash()
+                            && buckets.memory.size() < room.bytes =>
+                    {
+                        buckets.add_rows(rows)?
+                    }
+                    Some(rows) => table.update(rows)?,
+                    None => {}
                 }
-                Some(rows) => table.update(rows)?,
-                None => {}
             }
         }
         let saved = if is_alone && buckets.is_empty() {

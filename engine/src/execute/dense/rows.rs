@@ -6,8 +6,9 @@ use datafusion::arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch, Rec
 use datafusion::arrow::buffer::BooleanBuffer;
 use datafusion::arrow::compute::{FilterBuilder, filter_record_batch};
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
+use datafusion::common::tree_node::TreeNode;
 use datafusion::error::Result;
-use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_expr::expressions::{BinaryExpr, Column};
 use datafusion::physical_expr::split_conjunction;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::filter::FilterExec;
@@ -102,6 +103,26 @@ impl Evaluator {
                 self.values.push(value);
                 self.values.len() - 1
             }))
+    }
+
+    /// How many rows to evaluate at a time. Arithmetic makes an array for each operation, and
+    /// those should stay in a core's cache.
+    pub fn run_rows(&self) -> usize {
+        let is_arithmetic = |part: &Expression| {
+            Ok(part
+                .downcast_ref::<BinaryExpr>()
+                .is_some_and(|binary| binary.op().is_numerical_operators()))
+        };
+        let mut expressions = self.steps.iter().flat_map(|step| match step {
+            Step::Filter(predicate) => std::slice::from_ref(predicate),
+            Step::Project(columns, _) => columns,
+            Step::FanOut(_) => &[],
+        });
+        if expressions.any(|expression| expression.exists(is_arithmetic).unwrap_or(false)) {
+            1 << 13
+        } else {
+            usize::MAX
+        }
     }
 
     /// Nothing if no row passes.

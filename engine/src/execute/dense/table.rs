@@ -89,7 +89,7 @@ impl GroupTable {
 
     /// Whether it has outgrown a core's cache.
     pub fn is_large_hash(&self) -> bool {
-        matches!(self.index, GroupIndex::Hashed(_)) && self.index.groups() > 100_000
+        self.index.is_hashed() && self.index.groups() > 100_000
     }
 
     pub fn update(&mut self, mut rows: Rows) -> Result<()> {
@@ -177,7 +177,7 @@ impl GroupTable {
 
     /// Moves the groups into a larger index if these codes need one.
     fn fit(&mut self, codes: &[ArrayRef]) -> Result<()> {
-        if matches!(self.index, GroupIndex::Hashed(_)) {
+        if self.index.is_hashed() {
             return Ok(());
         }
         let extent = |((codes, coder), known): ((&ArrayRef, &LabelCoder), &Extent)| {
