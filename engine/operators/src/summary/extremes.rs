@@ -29,7 +29,9 @@ pub(super) fn extreme<const GREATEST: bool>(types: &[DataType]) -> Option<Box<dy
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(transparent)]
-struct Extreme<T: Bounded, const GREATEST: bool>(T::Wide);
+struct Extreme<T, const GREATEST: bool>(T::Wide)
+where
+    T: Bounded;
 
 trait Bounded: ArrowNativeType + Pod {
     /// Has a value beyond each end of the type, which stands for "none yet".
