@@ -184,14 +184,16 @@ impl LocalFile {
         if stamp(&self.file.metadata()?) == stamp(&self.metadata) {
             return Ok(());
         }
-        Err(io::Error::other(
-            "it changed while it was being read; send the request again",
-        ))
+        Err(changed())
     }
 }
 
 fn stamp(metadata: &Metadata) -> (u64, Option<SystemTime>) {
     (metadata.len(), metadata.modified().ok())
+}
+
+fn changed() -> io::Error {
+    io::Error::other("it changed while it was being read; send the request again")
 }
 
 /// The open handle outlives a rename over the file; a write into it is caught after each read.
@@ -233,7 +235,11 @@ impl ReadAt for PinnedObject {
                 .bytes()
                 .await
         };
-        io::Read::read_exact(&mut self.runtime.block_on(get)?.as_ref(), buffer)
+        let bytes = self.runtime.block_on(get).map_err(|error| match error {
+            object_store::Error::Precondition { .. } => changed(),
+            error => error.into(),
+        })?;
+        io::Read::read_exact(&mut bytes.as_ref(), buffer)
     }
 
     fn read_size(&self) -> usize {

@@ -194,7 +194,7 @@ impl Column {
     pub fn sort(&self, descending: bool) -> Result<SortExpr> {
         if !Kinds::SCALAR.contains(self.kind()) {
             let message = format!(
-                "{:?} is a {} and has no order; use another column",
+                "{:?} holds {}s, which have no order; use another column",
                 self.name,
                 self.kind().name()
             );

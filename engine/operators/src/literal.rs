@@ -8,6 +8,8 @@ use datafusion_common::ScalarValue;
 use datafusion_expr::{Expr, lit};
 use pulse_diagnostics::{Diagnostic, Result};
 
+use crate::function::float_list;
+use crate::function::numbers::RANGE_INDEX;
 use crate::{Column, Exact, Kind, Scope, misconfigured};
 
 pub(crate) fn parse_date(text: &str) -> Option<i32> {
@@ -202,9 +204,7 @@ pub(crate) fn equals_any(column: &Column, texts: &[String], scope: &Scope) -> Re
         for text in texts {
             match single(column, text, scope)? {
                 Some(value) => values.push(value),
-                None if column.kind() == Kind::DateTime => {
-                    spans.push(within(column, span(column, text, scope)?))
-                }
+                None if column.kind() == Kind::DateTime => spans.push(span(column, text, scope)?),
                 None => {}
             }
         }
@@ -222,10 +222,21 @@ pub(crate) fn equals_any(column: &Column, texts: &[String], scope: &Scope) -> Re
                 .in_list(values.into_iter().map(lit).collect(), false),
         ),
     };
-    Ok(
-        balanced(listed.into_iter().chain(spans).collect(), Expr::or)
-            .unwrap_or_else(|| never(column)),
-    )
+    spans.retain(|(first, last)| first <= last);
+    let spanned = match *spans {
+        [] => None,
+        [only] => Some(within(column, only)),
+        _ => {
+            let bounds = spans
+                .iter()
+                .map(|&(first, last)| (first as f64, last as f64 + 1.0));
+            let (starts, ends) = bounds.unzip();
+            let index = RANGE_INDEX.of([column.number(), float_list(starts), float_list(ends)]);
+            Some(index.lt(lit(spans.len() as u32)))
+        }
+    };
+    let tests = listed.into_iter().chain(spanned);
+    Ok(tests.reduce(Expr::or).unwrap_or_else(|| never(column)))
 }
 
 /// Both ends are included, and a date as the high end of a time includes that whole day.

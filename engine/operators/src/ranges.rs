@@ -144,7 +144,10 @@ fn number(bound: &Value) -> Option<f64> {
 fn span(range: &LabelledRange, kind: Option<RangeKind>) -> Result<(f64, f64)> {
     let read = |bound: &Value, open: f64, days_on: f64| match kind {
         _ if bound.is_null() => Some(open),
-        Some(RangeKind::Numeric) => number(bound),
+        Some(RangeKind::Numeric) => number(bound).filter(|float| {
+            let whole = bound.as_u64().or_else(|| bound.as_str()?.parse().ok());
+            whole.is_none_or(|whole| u128::from(whole) == *float as u128)
+        }),
         _ => bound
             .as_str()
             .and_then(parse_date)
@@ -153,7 +156,7 @@ fn span(range: &LabelledRange, kind: Option<RangeKind>) -> Result<(f64, f64)> {
     let span = read(&range.start, f64::NEG_INFINITY, 0.0).zip(read(&range.end, f64::INFINITY, 1.0));
     span.filter(|(start, end)| start < end).ok_or_else(|| {
         let rule =
-            "bounds are all numbers or all dates such as 2025-03-09, with the start before the end";
+            "bounds are all numbers or all dates such as 2025-03-09, with the start before the end, and an integer beyond 2^53 must be one that a float holds";
         Diagnostic::new(
             codes::PULSE_RANGE_INVALID,
             format!("the range {:?} is invalid: {rule}", range.label),

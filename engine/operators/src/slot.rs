@@ -34,7 +34,11 @@ pub struct Slot {
     )]
     pub interval: Option<f64>,
     /// Keeps only these keys, in this order.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        skip_serializing_if = "Option::is_none",
+        deserialize_with = "unless_empty"
+    )]
     pub include: Option<Vec<String>>,
     /// `keep` gives records with a null key a last group.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -105,6 +109,13 @@ pub(crate) fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     deserializer: D,
 ) -> Result<Option<T>, D::Error> {
     T::deserialize(deserializer).map(Some)
+}
+
+/// Some clients send an empty list for a key that they mean to leave out.
+fn unless_empty<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Vec<String>>, D::Error> {
+    Ok(Option::<Vec<String>>::deserialize(deserializer)?.filter(|keys| !keys.is_empty()))
 }
 
 /// Writes 10, not 10.0.

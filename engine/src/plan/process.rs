@@ -5,7 +5,7 @@
 
 use datafusion::error::Result;
 use datafusion::functions::core::expr_fn::named_struct;
-use datafusion::logical_expr::{Expr, LogicalPlanBuilder, ident, lit};
+use datafusion::logical_expr::{Case, Expr, LogicalPlanBuilder, ident, lit};
 use indexmap::IndexSet;
 use pulse_diagnostics::Diagnostic;
 use pulse_operators::aggregate::{count_where, shared_components};
@@ -427,31 +427,33 @@ impl Planner<'_> {
             return Ok((Vec::new(), None));
         }
         let mut steps = self.unfiltered_steps();
-        let (mut figures, mut passed) = (Vec::new(), Vec::new());
+        // How many filters a record passes. A case tries each only on the records still in, so
+        // one that an earlier filter dropped cannot fail a later one.
+        let stops = filters.iter().zip(0u32..).map(|(filter, passed)| {
+            (
+                Box::new(filter.output.clone().is_not_true()),
+                Box::new(lit(passed)),
+            )
+        });
+        let passed = Case::new(
+            None,
+            stops.collect(),
+            Some(Box::new(lit(filters.len() as u32))),
+        );
+        steps.push(Step::Derive(own.get("passed"), Expr::Case(passed)));
+        let reaches = |index: usize| ident(own.get("passed")).gt_eq(lit(index as u32));
+        let mut figures = Vec::new();
         for (index, filter) in filters.iter().enumerate() {
-            let among_those_passed =
-                |test: Expr| balanced([passed.clone(), vec![test]].concat(), Expr::and);
             if let Some(present) = presence(filter.column.as_ref()) {
                 figures.push((
                     Role::FilterNulls { filter: index },
-                    count_where(among_those_passed(!present)),
+                    count_where(Some(reaches(index).and(!present))),
                 ));
             }
-            // A record that an earlier filter dropped must not be able to fail a later one.
-            let test = match balanced(passed.clone(), Expr::and).filter(|_| filter.column.is_none())
-            {
-                Some(reaches) => {
-                    datafusion::logical_expr::when(reaches, filter.output.clone()).end()?
-                }
-                None => filter.output.clone(),
-            };
-            let column = own.nth("passes", index);
             figures.push((
                 Role::FilterPassed { filter: index },
-                count_where(among_those_passed(ident(&column))),
+                count_where(Some(reaches(index + 1))),
             ));
-            passed.push(ident(&column));
-            steps.push(Step::Derive(column, test));
         }
         let (roles, columns) = self.named("total", figures);
         Ok((

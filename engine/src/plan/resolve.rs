@@ -43,6 +43,7 @@ pub(crate) fn resolve(
     cohort: Arc<OpenCohort>,
     context: &Context,
 ) -> Result<Analysis> {
+    request.check_lengths()?;
     let labels = [
         &request.features,
         &request.attributes,

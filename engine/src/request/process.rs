@@ -1,4 +1,4 @@
-use pulse_diagnostics::Result;
+use pulse_diagnostics::{Diagnostic, Result, codes};
 use pulse_operators::aggregate::AGGREGATORS;
 use pulse_operators::attribute::ATTRIBUTES;
 use pulse_operators::feature::FEATURES;
@@ -129,6 +129,40 @@ fn attributes(_: &mut SchemaGenerator) -> Schema {
 
 fn windows(_: &mut SchemaGenerator) -> Schema {
     WINDOWS.schema()
+}
+
+impl Request {
+    /// Planning takes more than linear time in these lists, and no timeout can interrupt it.
+    pub(crate) fn check_lengths(&self) -> Result<()> {
+        let lists = [
+            (
+                "filterers",
+                self.filterers.len(),
+                200,
+                "join some in one list of `values`",
+            ),
+            ("groups", self.groups.len(), 32, "group by fewer fields"),
+            (
+                "aggregations",
+                self.aggregations.len(),
+                1000,
+                "split them over several requests",
+            ),
+            ("sort", self.sort.len(), 32, "sort by fewer columns"),
+        ];
+        let Some((list, length, most, advice)) =
+            lists.into_iter().find(|(_, length, most, _)| length > most)
+        else {
+            return Ok(());
+        };
+        let message =
+            format!("there are {length} entries, and a request takes at most {most}; {advice}");
+        Err(Diagnostic::new(codes::PULSE_LIMIT_EXCEEDED, message)
+            .with("limit", list)
+            .with("configured", most)
+            .with("observed", length)
+            .at(list))
+    }
 }
 
 fn filters(_: &mut SchemaGenerator) -> Schema {

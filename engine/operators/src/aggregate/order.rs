@@ -177,10 +177,16 @@ pub(super) fn range() -> Aggregator {
 /// One part of a quantile, and the quantile's fractional rank from 0.
 fn quantile(input: &Input, probability: f64) -> Result<(impl Fn(QuantilePart) -> Expr, Expr)> {
     let measure = Measure::of(input)?;
-    let (scaling, size) = if measure.is_survey() {
-        (Scaling::ToRows, measure.rows())
-    } else {
-        (Scaling::None, measure.size())
+    let (scaling, size) = match measure.weight.as_ref().filter(|_| measure.is_survey()) {
+        Some(weight) => {
+            let counts = measure
+                .presence
+                .clone()
+                .into_iter()
+                .fold(weight.float().gt(lit(0.0)), Expr::and);
+            (Scaling::ToRows, count_where(Some(counts)))
+        }
+        None => (Scaling::None, measure.size()),
     };
     let size = as_float(size);
     let rank = when(

@@ -1,5 +1,9 @@
 //! Sums, and the ratios of sums.
 
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Float64Type, UInt64Type};
+use datafusion_expr::cast;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -8,7 +12,7 @@ use super::{Aggregator, Figure};
 use crate::Intent::*;
 use crate::Weights::*;
 use crate::catalogue::NoParams;
-use crate::function::numbers;
+use crate::function::{Function, numbers};
 use crate::summary::{DecimalFigure, Moment, Rank, Summary};
 use crate::{Info, Kind, Kinds, Weight, WeightKind, WeightSpec, misconfigured};
 
@@ -127,6 +131,16 @@ pub(super) fn ratio() -> Aggregator {
         })
 }
 
+/// The float with the bits of a `u64`, which carries it unrounded in a weight's place.
+const SAME_BITS: Function = Function {
+    name: "same_bits",
+    returns: |_| DataType::Float64,
+    run: |arguments| {
+        let wholes = arguments.primitives::<UInt64Type>(0)?;
+        Ok(Arc::new(wholes.unary::<_, Float64Type>(f64::from_bits)))
+    },
+};
+
 #[derive(Deserialize, JsonSchema)]
 struct DistinctSum {
     /// The key that each value belongs to.
@@ -148,8 +162,16 @@ pub(super) fn distinct_sum() -> Aggregator {
             &distinct_by,
             Kinds::NUMERIC.and(Kind::Category),
         )?;
-        let read = |rank| Summary::Rank(rank).of([key.value(), input.field().float()]);
-        Ok(Figure::new(read(Rank::DistinctTotal))
+        let column = input.field();
+        let (total, value) = match column.data_type {
+            DataType::UInt32 | DataType::UInt64 => (
+                Rank::DistinctWholeTotal,
+                SAME_BITS.of([cast(column.expr(), DataType::UInt64)]),
+            ),
+            _ => (Rank::DistinctTotal, column.float()),
+        };
+        let read = |rank| Summary::Rank(rank).of([key.value(), value.clone()]);
+        Ok(Figure::new(read(total))
             .named("sum")
             .with("distinct_count", read(Rank::DistinctKeys)))
     })

@@ -161,6 +161,12 @@ pub const WEIGHT_FAULT: Function = Function {
     },
 };
 
+/// Rounds down, so that a long integer stays on its own side of any float.
+fn float_below(whole: u64) -> f64 {
+    let lost = (u64::BITS - f64::MANTISSA_DIGITS).saturating_sub(whole.leading_zeros());
+    (whole >> lost << lost) as f64
+}
+
 /// Which of the ranges `[starts[i], ends[i])` holds a number or a date; their count if none does.
 pub const RANGE_INDEX: Function = Function {
     name: "range_index",
@@ -168,10 +174,14 @@ pub const RANGE_INDEX: Function = Function {
     run: |arguments| {
         let values = arguments.array(0)?;
         let is_narrow = values.data_type() == &DataType::Float32;
-        let values = if values.data_type() == &DataType::Date32 {
-            cast(&values, &DataType::Int32)?
-        } else {
-            values
+        let values = match values.data_type() {
+            DataType::Date32 => cast(&values, &DataType::Int32)?,
+            DataType::UInt64 => Arc::new(
+                values
+                    .as_primitive::<UInt64Type>()
+                    .unary::<_, Float64Type>(float_below),
+            ),
+            _ => values,
         };
         let values = cast(&values, &DataType::Float64)?;
         let bounds = |index| -> Result<Vec<f64>> {

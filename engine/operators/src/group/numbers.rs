@@ -46,8 +46,14 @@ fn even_buckets(
     Ok((grouping, interval, move |bucket| as_float(low(bucket))))
 }
 
+/// Without the last bucket, if that is the one of null keys.
+fn bounded(buckets: &[Object]) -> &[Object] {
+    &buckets[..buckets.partition_point(|bucket| !bucket["key"].is_null())]
+}
+
 /// Each bucket's low bound, then the last one's high bound.
 pub(super) fn edges(buckets: &[Object]) -> Vec<Value> {
+    let buckets = bounded(buckets);
     buckets
         .iter()
         .map(|bucket| &bucket["low"])
@@ -77,10 +83,11 @@ pub(super) fn range() -> Grouper {
             ]
         };
         Ok(grouping.bucket(bucket).components(move |mut buckets| {
-            let extremes: Vec<_> = buckets
+            let mut extremes: Vec<_> = buckets
                 .iter_mut()
                 .map(|bucket| (bucket.remove("least"), bucket.remove("greatest")))
                 .collect();
+            extremes.truncate(bounded(&buckets).len());
             json!({
                 "interval": interval,
                 "range_min": extremes.first().map(|(least, _)| least),
@@ -108,7 +115,10 @@ pub(super) fn rounded() -> Grouper {
         Ok(grouping
             .bucket(move |key| vec![("low", low(key.clone())), ("high", low(key))])
             .components(move |buckets| {
-                let edges: Vec<&Value> = buckets.iter().map(|bucket| &bucket["low"]).collect();
+                let edges: Vec<&Value> = bounded(&buckets)
+                    .iter()
+                    .map(|bucket| &bucket["low"])
+                    .collect();
                 json!({"precision": interval, "edges": edges, "buckets": buckets})
             }))
     })

@@ -1,5 +1,6 @@
 //! The figures that are read from all the values of a group.
 
+use std::fmt::Display;
 use std::sync::Arc;
 
 use arrow::array::{
@@ -33,6 +34,8 @@ pub enum Rank {
     Frequencies,
     /// Takes a key and then a value, and counts each key's value once.
     DistinctTotal,
+    /// The same, exactly, of unsigned integers given as the floats that have their bits.
+    DistinctWholeTotal,
     /// The number of those keys.
     DistinctKeys,
     /// Takes a score and then a weight, negated for a negative case.
@@ -68,7 +71,11 @@ impl Rank {
     pub(super) fn adds_weights(self) -> bool {
         !matches!(
             self,
-            Self::DistinctTotal | Self::DistinctKeys | Self::Auc | Self::AucError
+            Self::DistinctTotal
+                | Self::DistinctWholeTotal
+                | Self::DistinctKeys
+                | Self::Auc
+                | Self::AucError
         )
     }
 
@@ -88,6 +95,7 @@ impl Rank {
             Self::Mode(ModePart::Ties) => "mode_ties",
             Self::Frequencies => "frequencies",
             Self::DistinctTotal => "distinct_total",
+            Self::DistinctWholeTotal => "distinct_whole_total",
             Self::DistinctKeys => "distinct_keys",
             Self::Auc => "auc",
             Self::AucError => "auc_standard_error",
@@ -100,6 +108,7 @@ pub(super) enum Figure {
     Between(Option<Neighbours<u64>>),
     Count(usize),
     Number(f64),
+    Whole(i128),
     Weights(Vec<(u64, f64)>),
 }
 
@@ -153,10 +162,20 @@ impl<'a> Sample<'a> {
             Rank::DiscreteQuantile => {
                 Figure::Key(discrete_quantile(&self.tally(), reading.probability))
             }
+            // A value of no weight does not occur.
+            Rank::DistinctCount if self.weights.contains(&0.0) => Figure::Count(self.tally().len()),
             Rank::DistinctCount | Rank::DistinctKeys => Figure::Count(self.distinct_count()),
             Rank::Mode(part) => self.mode(part),
             Rank::Frequencies => Figure::Weights(self.tally()),
-            Rank::DistinctTotal => Figure::Number(self.distinct_total()?),
+            Rank::DistinctTotal => Figure::Number(
+                self.one_per_key(|value| value)
+                    .collect::<Result<CompensatedSum>>()?
+                    .value(),
+            ),
+            Rank::DistinctWholeTotal => Figure::Whole(
+                self.one_per_key(|value| i128::from(value.to_bits()))
+                    .sum::<Result<_>>()?,
+            ),
             Rank::Auc | Rank::AucError if has_nan(self) => Figure::Number(f64::NAN),
             Rank::Auc => Figure::Number(self.auc().area),
             Rank::AucError => Figure::Number(self.auc().standard_error),
@@ -265,22 +284,25 @@ impl<'a> Sample<'a> {
         }
     }
 
-    fn distinct_total(&mut self) -> Result<f64> {
-        let mut total = CompensatedSum::default();
-        for level in self.levels() {
-            let value = level[0].1;
-            if let Some((_, other)) = level
-                .iter()
-                .find(|(_, other)| *other != value && !value.is_nan())
-            {
-                let message = format!(
-                    "one `distinct_by` key has both the values {value} and {other}; use a key that determines the field"
-                );
-                return Err(raise(Diagnostic::new(codes::PROCESSING_RUNTIME, message)));
+    /// The value of each key, as `read` takes it from the second argument.
+    fn one_per_key<T: PartialOrd + Display>(
+        &mut self,
+        read: fn(f64) -> T,
+    ) -> impl Iterator<Item = Result<T>> {
+        self.levels().map(move |level| {
+            let value = read(level[0].1);
+            let is_nan = |value: &T| value.partial_cmp(value).is_none();
+            let mut others = level.iter().map(|entry| read(entry.1));
+            match others.find(|other| *other != value && !(is_nan(other) && is_nan(&value))) {
+                None => Ok(value),
+                Some(other) => {
+                    let message = format!(
+                        "one `distinct_by` key has both the values {value} and {other}; use a key that determines the field"
+                    );
+                    Err(raise(Diagnostic::new(codes::PROCESSING_RUNTIME, message)))
+                }
             }
-            total.add(value);
-        }
-        Ok(total.value())
+        })
     }
 
     fn auc(&mut self) -> Auc {
@@ -335,6 +357,10 @@ pub(super) fn array<'a>(
         Rank::Mode(ModePart::Count) | Rank::DistinctTotal | Rank::Auc | Rank::AucError => {
             Ok(finite_floats(each!(Number).copied().collect(), None))
         }
+        Rank::DistinctWholeTotal => Ok(Arc::new(
+            Decimal128Array::from_iter_values(each!(Whole).copied())
+                .with_precision_and_scale(38, 0)?,
+        )),
         Rank::Frequencies => {
             let labels = coder.labels();
             let mut maps = MapBuilder::with_capacity(
@@ -391,8 +417,13 @@ fn interpolate(
         let (lower, upper) = (kind.float(pair.lower), kind.float(pair.upper));
         lower + pair.fraction * (upper - lower)
     };
-    Ok(finite_floats(
+    let quantiles = finite_floats(
         pairs.map(|pair| pair.map_or(f64::NAN, between)).collect(),
         None,
-    ))
+    );
+    // Widened, the median of an `f32` 0.1 would be written as more than its maximum.
+    Ok(match values {
+        DataType::Float32 => arrow::compute::cast(&quantiles, values)?,
+        _ => quantiles,
+    })
 }
