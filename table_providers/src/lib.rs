@@ -9,6 +9,8 @@ mod scan;
 mod source;
 mod staged;
 mod table;
+#[cfg(test)]
+mod tests;
 
 pub use block::own_bytes;
 pub use cache::ColumnCache;

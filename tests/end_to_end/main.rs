@@ -1,13 +1,20 @@
 //! Tests of the `pulse` binary, as its users run it.
 
 mod derived;
+mod aggregators;
+mod cases;
+mod command_line;
 mod exports;
+mod filters;
 mod for_each;
+mod groupers;
 mod imports;
+mod invariants;
 mod layouts;
 mod managed;
 mod named_tables;
 mod params;
+mod refusals;
 mod server;
 mod surveys;
 mod tables;

@@ -31,3 +31,11 @@ pub fn seeded(cases: u32) -> Config {
         ..Config::default()
     }
 }
+
+/// A well-mixed number that is the same on every run (SplitMix64), for data too large to shrink.
+pub fn scramble(seed: u64) -> u64 {
+    let mut bits = seed.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    bits = (bits ^ bits >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+    bits ^ bits >> 31
+}

@@ -33,6 +33,11 @@ pub(crate) struct Runner {
 
 impl Runner {
     pub fn new(pool: Arc<dyn MemoryPool>, partitions: usize, limits: Limits) -> Result<Self> {
+        // Each partition of a sort sets this aside first, which must leave a small pool some room.
+        let merge_bytes = limits
+            .get(Limit::Memory)
+            .map_or(usize::MAX, |bytes| bytes as usize / (4 * partitions))
+            .min(10 << 20);
         let runtime = RuntimeEnvBuilder::new()
             .with_memory_pool(pool)
             .build_arc()
@@ -41,6 +46,7 @@ impl Runner {
             let mut config = SessionConfig::new()
                 .with_target_partitions(partitions)
                 .with_batch_size(batch_size)
+                .with_sort_spill_reservation_bytes(merge_bytes)
                 .with_round_robin_repartition(false)
                 .with_repartition_file_scans(false);
             config.options_mut().optimizer.max_passes = 1;
@@ -149,3 +155,6 @@ async fn start(
 fn is_out_of_memory(error: &DataFusionError) -> bool {
     matches!(error.find_root(), DataFusionError::ResourcesExhausted(_))
 }
+
+#[cfg(test)]
+mod tests;
