@@ -229,6 +229,20 @@ fn short_of_memory_an_answer_is_right_or_refused_and_the_server_lives() {
             );
         }
     }
+    // That both fail without a scratch folder shows that they spilled.
+    let mut command = workspace.command(&["mcp", "--data-dir", ".", "--threads", "2"]);
+    command
+        .args(["--limit", "max_estimated_memory=12000000"])
+        .args(["--limit", "max_response_bytes=unlimited"])
+        .env("TMPDIR", workspace.path("absent"));
+    let mut server = Session::start(command);
+    for request in [sorting, grouping] {
+        let answer = server.process(request.clone());
+        assert_eq!(
+            answer["errors"][0]["code"], "DATA_FILE",
+            "{request}: {answer}"
+        );
+    }
 }
 
 /// Every operator of a list, with whatever else it needs, reading `field`.

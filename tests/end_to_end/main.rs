@@ -1,9 +1,9 @@
 //! Tests of the `pulse` binary, as its users run it.
 
-mod derived;
 mod aggregators;
 mod cases;
 mod command_line;
+mod derived;
 mod exports;
 mod filters;
 mod for_each;

@@ -17,7 +17,7 @@ use datafusion::physical_plan::execute_stream;
 use datafusion::prelude::SessionConfig;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
-use pulse_diagnostics::{Diagnostic, Result};
+use pulse_diagnostics::{Diagnostic, Result, codes};
 use pulse_table_providers::own_bytes;
 
 use super::rules::PulseOperators;
@@ -134,10 +134,16 @@ impl Runner {
     }
 
     pub fn explain(&self, error: DataFusionError) -> Diagnostic {
-        if is_out_of_memory(&error) {
-            self.limits.exceeded(Limit::Memory, None)
-        } else {
-            Diagnostic::recover(error)
+        match error.find_root() {
+            _ if is_out_of_memory(&error) => self.limits.exceeded(Limit::Memory, None),
+            // A scan's own failures come as diagnostics.
+            DataFusionError::IoError(cause) => {
+                let message = format!(
+                    "cannot spill to the temporary directory: {cause}; set TMPDIR to a folder with room, or raise max_estimated_memory"
+                );
+                Diagnostic::new(codes::DATA_FILE, message)
+            }
+            _ => Diagnostic::recover(error),
         }
     }
 }
