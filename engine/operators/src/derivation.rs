@@ -14,6 +14,8 @@ pub(crate) type Deriver = Operator<Derivation>;
 pub struct Derivation {
     /// Each new column, with its value.
     pub columns: Vec<(Column, Expr)>,
+    /// Columns that were not even lowered, as there are more than a request may derive.
+    pub excess_columns: usize,
     pub warnings: Vec<Diagnostic>,
     /// A weight that it applies although its operator mostly has no use for one.
     pub weight: Option<Weight>,

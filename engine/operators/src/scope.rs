@@ -20,6 +20,8 @@ pub struct Settings {
     /// Constants for formulas.
     pub params: Map<String, Value>,
     pub range_tables: Arc<BTreeMap<String, RangeTable>>,
+    /// How many columns a request may derive, if there is a limit.
+    pub most_derived_columns: Option<u64>,
     /// The name of the column that numbers the records.
     pub record_number: String,
 }

@@ -24,9 +24,9 @@ use serde_json::json;
 use super::analysis::{Aggregation, Analysis, Group, Report, RowColumn, Style};
 use super::labels;
 use super::pipeline::{OwnNames, Source, Step};
-use crate::Limits;
 use crate::named_tables::Tables;
 use crate::request::{Preset, Request, Shape};
+use crate::{Limit, Limits};
 
 /// What the engine and the caller set, outside the request.
 pub(crate) struct Context {
@@ -72,6 +72,7 @@ pub(crate) fn resolve(
         time_zone_field: request.time_zone_field.clone(),
         params: request.params.clone(),
         range_tables: context.tables.ranges.clone(),
+        most_derived_columns: context.limits.get(Limit::DerivedColumns),
         record_number: own.get("record"),
     };
     let table = CohortTable::new(cohort.clone(), context.cache.clone())

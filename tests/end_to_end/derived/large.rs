@@ -116,7 +116,14 @@ proptest! {
             assert_eq!(difference(&found, &json!(expected), 1e-12), None, "{name}");
         }
 
-        let cramped = workspace.api("process", request, &["--limit", "max_estimated_memory=2000000"]);
-        assert_eq!(cramped["errors"][0]["details"]["limit"], "max_estimated_memory");
+        // The stock operators would take what they need from outside the pool.
+        let score = json!({
+            "attributes": [{"type": "ATTR_ZSCORE", "field": "amount", "label": "z"}],
+            "aggregations": [{"type": "AGG_MAX", "field": "z"}],
+        });
+        for request in [request, score] {
+            let cramped = workspace.api("process", request, &["--limit", "max_estimated_memory=400000"]);
+            assert_eq!(cramped["errors"][0]["details"]["limit"], "max_estimated_memory");
+        }
     }
 }

@@ -124,6 +124,9 @@ fn a_thousand_formulas_can_each_read_the_last_and_no_more_are_taken() {
         (&records[1]["shop"], &records[1]["step99"]),
         (&json!("south"), &json!(101))
     );
+    let wide = json!({"features": [{"type": "FEAT_ONE_HOT", "field": "shop"}]});
+    let answer = workspace.api("process", wide, &["--limit", "max_derived_columns=1"]);
+    assert_eq!(answer["errors"][0]["details"]["observed"], 2);
     request["attributes"].as_array_mut().unwrap().pop();
     request["features"] = json!([{"type": "FEAT_ONE_HOT", "field": "shop"}]);
     assert_eq!(

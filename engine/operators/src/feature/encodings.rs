@@ -54,6 +54,13 @@ pub(super) fn one_hot() -> Deriver {
             ];
             return Ok(Derivation::from_iter(levels));
         };
+        let most = input.scope.settings.most_derived_columns;
+        if most.is_some_and(|most| labels.len() as u64 > most) {
+            return Ok(Derivation {
+                excess_columns: labels.len(),
+                ..Derivation::default()
+            });
+        }
         let mut seen = HashSet::new();
         let labels = labels.iter().filter(|label| seen.insert(*label));
         Ok(labels

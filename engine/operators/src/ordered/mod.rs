@@ -185,3 +185,29 @@ impl PartitionEvaluator for OnePartition {
         (self.function.run)(&Arguments { values, rows }, &partitions)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use arrow::array::{UInt8Array, UInt64Array};
+    use datafusion_expr::WindowFunctionDefinition;
+    use datafusion_physical_expr::expressions::{Column, lit};
+
+    use super::*;
+
+    #[test]
+    fn a_function_runs_under_the_stock_operator_too() {
+        let Expr::WindowFunction(call) = Over::default().call(frames::FRAME_SUM, []) else {
+            panic!("not a window function")
+        };
+        let WindowFunctionDefinition::WindowUDF(function) = call.fun else {
+            panic!("an aggregate")
+        };
+        let arguments = [Arc::new(Column::new("x", 0)), lit(1u32), lit(0u32)];
+        let call = PartitionEvaluatorArgs::new(&arguments, &[], false, false);
+        let values: ArrayRef = Arc::new(UInt8Array::from(vec![200, 100, 1]));
+        let mut evaluator = function.partition_evaluator_factory(call).unwrap();
+        // The arrays of constants are not read.
+        let sums = evaluator.evaluate_all(&vec![values; 3], 3).unwrap();
+        assert_eq!(sums.as_ref(), &UInt64Array::from(vec![200, 300, 101]));
+    }
+}

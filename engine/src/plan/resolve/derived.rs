@@ -282,7 +282,7 @@ impl Resolver {
         }
         self.use_weight(output.weight.as_ref());
         self.analysis.warnings.extend(output.warnings);
-        self.derived_columns += output.columns.len() as u64;
+        self.derived_columns += (output.columns.len() + output.excess_columns) as u64;
         if let Err(fault) = self
             .limits
             .check(Limit::DerivedColumns, self.derived_columns)
