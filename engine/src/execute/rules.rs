@@ -19,14 +19,14 @@ use super::expressions::tuned;
 use super::in_order::InOrder;
 use super::operator::{OperatorExec, Plan};
 use super::top_rows::{self, TopRows};
-use super::window::Windows;
+use super::window::{SortedRows, Windows};
 
 /// Runs before DataFusion adds exchanges, while a scan's partitions still reach each operator
 /// as they are.
 #[derive(Debug)]
 pub(super) struct PulseOperators {
-    /// The dense aggregate cannot spill, so a plan that ran out of memory is retried without it.
-    pub aggregates: bool,
+    /// Our aggregate and sort cannot spill, so a plan that ran out of memory is retried without them.
+    pub in_memory: bool,
 }
 
 impl PhysicalOptimizerRule for PulseOperators {
@@ -42,10 +42,10 @@ impl PhysicalOptimizerRule for PulseOperators {
             } else if let Some(projection) = plan.downcast_ref::<ProjectionExec>() {
                 tune_projection(projection)?
             } else if let Some(sort) = plan.downcast_ref::<SortExec>() {
-                replace_sort(sort, &plan)?
+                replace_sort(sort, &plan, self.in_memory)?
             } else if let Some(windows) = plan.downcast_ref::<WindowAggExec>() {
                 Windows::replace(windows, plan.schema(), keeps_record_order(windows.input()))?
-            } else if self.aggregates {
+            } else if self.in_memory {
                 DenseAggregate::replace(&plan)?
             } else {
                 None
@@ -90,7 +90,7 @@ fn tune_projection(projection: &ProjectionExec) -> Result<Option<Plan>> {
     )?)))
 }
 
-fn replace_sort(sort: &SortExec, plan: &Plan) -> Result<Option<Plan>> {
+fn replace_sort(sort: &SortExec, plan: &Plan, in_memory: bool) -> Result<Option<Plan>> {
     let (input, output) = (sort.input(), plan.equivalence_properties().clone());
     if keeps_record_order(input)
         && input
@@ -110,17 +110,15 @@ fn replace_sort(sort: &SortExec, plan: &Plan) -> Result<Option<Plan>> {
             output,
         )));
     }
-    let fetch = sort.fetch().filter(|&fetch| fetch <= top_rows::MOST_ROWS);
-    Ok(fetch.map(|fetch| {
-        OperatorExec::plan(
-            TopRows {
-                ordering: sort.expr().clone(),
-                fetch,
-            },
-            input.clone(),
-            output,
-        )
-    }))
+    if let Some(fetch) = sort.fetch().filter(|&fetch| fetch <= top_rows::MOST_ROWS) {
+        let top = TopRows {
+            ordering: sort.expr().clone(),
+            fetch,
+        };
+        return Ok(Some(OperatorExec::plan(top, input.clone(), output)));
+    }
+    let sorted = SortedRows::new(sort.expr(), sort.fetch(), &input.schema()).filter(|_| in_memory);
+    Ok(sorted.map(|sorted| OperatorExec::plan(sorted, input.clone(), output)))
 }
 
 /// Whether the partitions of `plan` are still the consecutive ranges that a scan made, or the one

@@ -42,7 +42,7 @@ impl Runner {
             .with_memory_pool(pool)
             .build_arc()
             .map_err(Diagnostic::recover)?;
-        let session = |aggregates: bool, batch_size: usize| {
+        let session = |in_memory: bool, batch_size: usize| {
             let mut config = SessionConfig::new()
                 .with_target_partitions(partitions)
                 .with_batch_size(batch_size)
@@ -65,7 +65,7 @@ impl Runner {
                     Arc::new(PushDownFilter::new()),
                 ])
                 .with_physical_optimizer_rules(vec![
-                    Arc::new(PulseOperators { aggregates }),
+                    Arc::new(PulseOperators { in_memory }),
                     Arc::new(OutputRequirements::new_add_mode()),
                     Arc::new(EnsureRequirements::new()),
                     Arc::new(OutputRequirements::new_remove_mode()),

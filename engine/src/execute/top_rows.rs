@@ -18,7 +18,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::operator::{Batches, Operator, Plan, each_partition};
 
-/// More rows than this are left to the stock sort, which accounts for its memory and can spill.
+/// More rows than this are left to a whole sort, which accounts for its memory.
 pub(super) const MOST_ROWS: usize = 20_000;
 
 #[derive(Debug)]

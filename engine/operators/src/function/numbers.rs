@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow::array::{
     Array, ArrayRef, AsArray, BooleanArray, Float64Array, Int64Array, PrimitiveArray, UInt32Array,
 };
+use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::cast;
 use arrow::datatypes::*;
 use datafusion_common::Result;
@@ -110,9 +111,13 @@ fn is_whole(value: f64) -> bool {
     (value >= NO_FRACTIONS) | (value + NO_FRACTIONS - NO_FRACTIONS == value)
 }
 
-#[inline(always)]
-fn is_valid_weight(weight: f64, must_be_whole: bool) -> bool {
-    (0.0..=f64::MAX).contains(&weight) && (!must_be_whole || is_whole(weight))
+fn valid_weights(weights: &[f64], must_be_whole: bool) -> BooleanBuffer {
+    // Finite and not negative, in one comparison that vectorises.
+    let is_valid = |weight: f64| (weight + 0.0).to_bits() < f64::INFINITY.to_bits();
+    match must_be_whole {
+        true => pack_bits(weights, |weight| is_valid(weight) & is_whole(weight)),
+        false => pack_bits(weights, is_valid),
+    }
 }
 
 /// A weight, or null if it is invalid. The second argument says whether it must be whole.
@@ -120,10 +125,12 @@ pub const VALID_WEIGHT: Function = Function {
     name: "valid_weight",
     returns: |_| DataType::Float64,
     run: |arguments| {
-        let must_be_whole = arguments.setting(1)?;
-        Ok(Arc::new(keep_where(arguments.floats(0)?, |weight| {
-            is_valid_weight(weight, must_be_whole)
-        })))
+        let (_, weights, nulls) = arguments.floats(0)?.into_parts();
+        let valid = NullBuffer::new(valid_weights(&weights, arguments.setting(1)?));
+        Ok(Arc::new(Float64Array::new(
+            weights,
+            NullBuffer::union(nulls.as_ref(), Some(&valid)),
+        )))
     },
 };
 
@@ -146,9 +153,7 @@ pub const WEIGHT_FAULT: Function = Function {
                 2
             }
         };
-        let invalid = pack_bits(weights.values(), |weight| {
-            !is_valid_weight(weight, must_be_whole)
-        });
+        let invalid = !&valid_weights(weights.values(), must_be_whole);
         let is_reason = || pack_bits(weights.values(), |weight| reason_of(weight) == reason);
         Ok(Arc::new(BooleanArray::new(
             if invalid.count_set_bits() == 0 {

@@ -1,16 +1,13 @@
 //! What window functions read, and what they give back.
 
-use std::sync::Arc;
-
 use datafusion::arrow::array::{Array, ArrayRef};
 use datafusion::arrow::compute::concat;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::error::Result;
-use datafusion::physical_expr::PhysicalExpr;
 
 use crate::execute::expressions::tuned;
+pub(super) use crate::execute::operator::Expression;
 
-pub(super) type Expression = Arc<dyn PhysicalExpr>;
 /// One array for each batch of the input.
 pub(super) type Pieces = Vec<ArrayRef>;
 /// Gives each function's results for the batch with this number.

@@ -8,6 +8,7 @@ mod held;
 mod keys;
 mod ordered;
 mod sort;
+mod sorted_rows;
 mod summaries;
 mod workers;
 
@@ -29,6 +30,7 @@ use pulse_table_providers::own_bytes;
 use super::operator::{Batches, Operator, OperatorExec, Plan, each_partition};
 use held::{Expression, Held, Values};
 use ordered::OrderedCall;
+pub(super) use sorted_rows::SortedRows;
 use summaries::SummaryCall;
 use workers::Workers;
 

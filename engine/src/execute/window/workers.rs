@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use datafusion::common::runtime::SpawnedTask;
-use datafusion::error::{DataFusionError, Result};
+use datafusion::error::Result;
 use datafusion::execution::TaskContext;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio_util::sync::{CancellationToken, DropGuard};
+
+use crate::execute::operator::joined;
 
 /// Fewer rows than this are done sooner than another thread wakes.
 const SHARED_ROWS: usize = 1 << 14;
@@ -66,10 +68,7 @@ impl Workers {
         if self.is_inline {
             return work(&self);
         }
-        let task = SpawnedTask::spawn_blocking(move || work(&self));
-        task.join_unwind()
-            .await
-            .map_err(|error| DataFusionError::ExecutionJoin(Box::new(error)))?
+        joined(SpawnedTask::spawn_blocking(move || work(&self))).await
     }
 
     /// The results in order, of work that is taken up as threads come free.
