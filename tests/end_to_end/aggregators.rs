@@ -393,3 +393,23 @@ fn invalid_weights_are_counted_and_warned_of() {
         );
     }
 }
+
+#[test]
+fn long_integers_keep_the_digits_that_they_differ_in() {
+    let workspace = cohort("id\n9007199254740993\n9007199254740995\n");
+    let request = json!({
+        "attributes": [
+            {"type": "ATTR_ZSCORE", "field": "id", "label": "z"},
+            {"type": "ATTR_NORMALIZED", "field": "id", "label": "place"},
+        ],
+        "aggregations": [
+            {"type": "AGG_VARIANCE", "field": "id", "label": "variance"},
+            {"type": "AGG_MIN", "field": "z", "label": "least_z"},
+            {"type": "AGG_SUM", "field": "place", "label": "places"},
+        ],
+    });
+    assert_eq!(
+        workspace.rows(request),
+        json!([{"variance": 1, "least_z": -1, "places": 1}])
+    );
+}

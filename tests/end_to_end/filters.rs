@@ -176,3 +176,23 @@ fn components_follow_records_through_the_filters() {
         json!({"total_rows": 6, "filtered_rows": 3, "cohort_file": "data.pulse"})
     );
 }
+
+#[test]
+fn a_local_time_is_refused_where_each_record_has_its_own_zone() {
+    let workspace = cohort("at,zone\n2025-03-09T23:30:00Z,Asia/Tokyo\n2025-03-10T01:00:00Z,UTC\n");
+    let until = |end: &str| {
+        json!({
+            "time_zone_field": "zone",
+            "filterers": [{"type": "FILTER_RANGE", "field": "at", "values": ["-inf", end]}],
+            "aggregations": [{"type": "AGG_COUNT", "label": "n"}],
+        })
+    };
+    assert_eq!(
+        workspace.refusal(until("2025-03-09"))["code"],
+        "PROCESSING_CONFIG"
+    );
+    assert_eq!(
+        workspace.rows(until("2025-03-10T00:00:00Z")),
+        json!([{"n": 1}])
+    );
+}

@@ -426,3 +426,46 @@ fn whatever_predict_allows_runs() {
     }
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
+
+#[test]
+fn a_near_unique_key_is_grouped_and_sorted_right_at_any_thread_count() {
+    // Far apart, so that no grid holds them; every hundredth comes twice, and some are null.
+    let key = |row: u64| (row % 297_000) * 7919 % 297_000 * 10_007;
+    let line = |row: u64| {
+        if row % 50_000 == 7 {
+            format!(",{row}\n")
+        } else {
+            format!("{},{row}\n", key(row))
+        }
+    };
+    let workspace = cohort(&format!(
+        "key,row\n{}",
+        (0..300_000).map(line).collect::<String>()
+    ));
+    let mut sums = std::collections::BTreeMap::new();
+    for row in (0..300_000).filter(|row| row % 50_000 != 7) {
+        *sums.entry(key(row)).or_insert(0) += row;
+    }
+    let mut expected: Vec<(u64, u64)> = sums.into_iter().collect();
+    expected.sort_by_key(|&(key, sum)| (std::cmp::Reverse(sum), key));
+    let page = expected[..300].iter().chain(&expected[25_000..25_300]);
+    let expected: Vec<_> = page
+        .map(|(key, sum)| json!({"key": key.to_string(), "sum": sum}))
+        .collect();
+    for threads in ["1", "2"] {
+        let mut server = workspace.serve(&["--threads", threads]);
+        let mut page = |offset: u64| {
+            server.rows(json!({
+                "groups": [{"type": "GROUP_CATEGORY", "field": "key"}],
+                "aggregations": [{"type": "AGG_SUM", "field": "row", "label": "sum"}],
+                "sort": [{"field": "sum", "desc": true}],
+                "offset": offset,
+                "limit": 300,
+            }))
+        };
+        assert_eq!(
+            [page(0), page(25_000)],
+            [json!(expected[..300]), json!(expected[300..])]
+        );
+    }
+}

@@ -129,10 +129,7 @@ def write_survey(path: Path, **options: Any) -> None:
 
 def read_sav(path: Path, *, user_missing: bool) -> tuple[Columns, Any]:
     frame, metadata = pyreadstat.read_sav(str(path), user_missing=user_missing)
-    columns = {
-        name: [None if pd.isna(value) else value for value in frame[name]]
-        for name in frame
-    }
+    columns = {name: [None if pd.isna(value) else value for value in frame[name]] for name in frame}
     return columns, metadata
 
 
@@ -175,9 +172,7 @@ def imports_from_pyreadstat(pulse: Pulse, **options: bool) -> None:
     expect(pulse.records("spss", source), expected)
 
 
-def pyarrow_reads_typed(
-    pulse: Pulse, table_format: str, read: Callable[[Path], Any]
-) -> None:
+def pyarrow_reads_typed(pulse: Pulse, table_format: str, read: Callable[[Path], Any]) -> None:
     columns = TABLE | TAGS | MONEY
     pulse.load_columns(columns)
     table = read(pulse.export(table_format, f"out.{table_format}"))
@@ -240,9 +235,7 @@ def pyreadstat_reads_its_survey_again(pulse: Pulse) -> None:
 
 
 CHECKS: dict[str, Callable[[Pulse], None]] = {
-    "import Parquet": lambda pulse: imports_from_pyarrow(
-        pulse, "parquet", parquet.write_table
-    ),
+    "import Parquet": lambda pulse: imports_from_pyarrow(pulse, "parquet", parquet.write_table),
     "import Parquet with zstd and INT96": lambda pulse: imports_from_pyarrow(
         pulse,
         "parquet",
@@ -252,32 +245,22 @@ CHECKS: dict[str, Callable[[Pulse], None]] = {
             use_deprecated_int96_timestamps=True,
         ),
     ),
-    "import Feather": lambda pulse: imports_from_pyarrow(
-        pulse, "arrow", feather.write_feather
-    ),
-    "import an Arrow stream": lambda pulse: imports_from_pyarrow(
-        pulse, "arrow", write_stream
-    ),
+    "import Feather": lambda pulse: imports_from_pyarrow(pulse, "arrow", feather.write_feather),
+    "import an Arrow stream": lambda pulse: imports_from_pyarrow(pulse, "arrow", write_stream),
     "import CSV": lambda pulse: imports_from_pyarrow(pulse, "csv", csv.write_csv),
     "import a workbook": imports_from_openpyxl,
     "import SPSS": imports_from_pyreadstat,
     "import SPSS with bytecode": partial(imports_from_pyreadstat, row_compress=True),
     "import SPSS with zlib": partial(imports_from_pyreadstat, compress=True),
-    "export Parquet": lambda pulse: pyarrow_reads_typed(
-        pulse, "parquet", parquet.read_table
-    ),
-    "export Arrow": lambda pulse: pyarrow_reads_typed(
-        pulse, "arrow", feather.read_table
-    ),
+    "export Parquet": lambda pulse: pyarrow_reads_typed(pulse, "parquet", parquet.read_table),
+    "export Arrow": lambda pulse: pyarrow_reads_typed(pulse, "arrow", feather.read_table),
     "export CSV": partial(pyarrow_reads_csv, name="out.csv"),
     "export CSV with gzip": partial(pyarrow_reads_csv, name="out.csv.gz"),
     "export CSV with zstd": partial(pyarrow_reads_csv, name="out.csv.zst"),
     "export NDJSON": pyarrow_reads_ndjson,
     "export a workbook": openpyxl_reads,
     "export SPSS": pyreadstat_reads_a_table,
-    "export SPSS uncompressed": lambda pulse: pyreadstat_reads_a_table(
-        pulse, "--uncompressed"
-    ),
+    "export SPSS uncompressed": lambda pulse: pyreadstat_reads_a_table(pulse, "--uncompressed"),
     "export SPSS from its sidecar": pyreadstat_reads_its_survey_again,
 }
 

@@ -64,8 +64,7 @@ pub(crate) fn span(column: &Column, text: &str, scope: &Scope) -> Result<(i128, 
             .ok()
             .map(|truth| (truth.into(), truth.into())),
         Kind::Date => parse_date(text).map(|day| (day.into(), day.into())),
-        Kind::DateTime => parse_time(text, scope.settings.time_zone.unwrap_or(Tz::UTC))
-            .map(|(first, last)| (first.into(), last.into())),
+        Kind::DateTime => time_span(text, scope)?.map(|(first, last)| (first.into(), last.into())),
         _ => None,
     };
     let exact = || {
@@ -90,6 +89,27 @@ pub(crate) fn span(column: &Column, text: &str, scope: &Scope) -> Result<(i128, 
         .or_else(exact)
         .or_else(huge)
         .ok_or_else(|| unreadable(column, text))
+}
+
+/// Local text is no single span of time when each record has its own zone.
+fn time_span(text: &str, scope: &Scope) -> Result<Option<(i64, i64)>> {
+    let settings = &scope.settings;
+    let span = parse_time(text, settings.time_zone.unwrap_or(Tz::UTC));
+    let own_zones = scope
+        .schema()
+        .zone_field
+        .as_ref()
+        .filter(|_| settings.time_zone.is_none());
+    match settings.time_zone_field.as_ref().or(own_zones) {
+        Some(zones) if parse_time(text, Tz::UTC) != parse_time(text, Tz::Etc__GMTMinus1) => {
+            let fix = "add an offset, as in 2025-03-09T00:00:00Z, or use FILTER_DATE_RANGES for local days";
+            Err(misconfigured(format!(
+                "{text:?} is a different time in each zone of {zones:?}; {fix}"
+            ))
+            .with("value", text))
+        }
+        _ => Ok(span),
+    }
 }
 
 fn unreadable(column: &Column, text: &str) -> Diagnostic {

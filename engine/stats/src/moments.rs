@@ -84,6 +84,14 @@ impl Moments {
         self
     }
 
+    /// The moments of the same values, each `step` higher.
+    pub fn translated(self, step: f64) -> Self {
+        Self {
+            centre: self.centre + step,
+            ..self
+        }
+    }
+
     fn central(self) -> Self {
         self.shifted(self.first / self.weight())
     }

@@ -195,7 +195,12 @@ impl Measure {
     }
 
     pub fn moment(&self, moment: Moment) -> Expr {
-        Summary::Moment(moment).of([self.float.clone()]
+        let value = if self.data_type == DataType::UInt64 {
+            &self.value
+        } else {
+            &self.float
+        };
+        Summary::Moment(moment).of([value.clone()]
             .into_iter()
             .chain(self.weight.as_ref().map(Weight::float)))
     }

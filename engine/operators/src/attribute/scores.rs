@@ -1,11 +1,12 @@
 //! Attributes that place a value among all the others.
 
+use arrow::datatypes::DataType;
 use datafusion_expr::{Expr, lit};
 
 use crate::Intent::*;
 use crate::catalogue::NoParams;
 use crate::derivation::Deriver;
-use crate::function::numbers::{SQUARE_ROOT, ratio};
+use crate::function::numbers::{SQUARE_ROOT, as_float, ratio};
 use crate::ordered::Over;
 use crate::ordered::ranks::PERCENT_AT_MOST;
 use crate::summary::{Moment, Summary};
@@ -19,8 +20,20 @@ const fn score(name: &'static str, summary: &'static str, weights: Weights) -> I
         .holds_records()
 }
 
+/// The field as a float, on a scale whose origin does not matter. Long integers are counted from
+/// their minimum, since a float would lose the digits in which they differ.
+fn measured(input: &Input) -> Expr {
+    let column = input.field();
+    match column.data_type {
+        DataType::UInt64 => {
+            as_float(column.expr() - Over::default().summary(Summary::Minimum, [column.expr()]))
+        }
+        _ => column.float(),
+    }
+}
+
 fn standardised(input: &Input) -> Expr {
-    let value = input.field().float();
+    let value = measured(input);
     let moment = |moment| {
         let weight = input.weight.as_ref().map(Weight::float);
         Over::default().summary(
@@ -57,7 +70,7 @@ pub(super) fn t_score() -> Deriver {
 pub(super) fn normalized() -> Deriver {
     let summary = "From 0 at the minimum to 1 at the maximum; null if all values are equal.";
     score("ATTR_NORMALIZED", summary, Weights::Meaningless).lowers(|input, NoParams {}| {
-        let value = input.field().float();
+        let value = measured(input);
         let [least, greatest] = [Summary::Minimum, Summary::Maximum]
             .map(|extreme| Over::default().summary(extreme, [value.clone()]));
         let place = ratio(value - least.clone(), greatest - least);

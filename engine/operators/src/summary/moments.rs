@@ -57,6 +57,8 @@ pub(super) fn moments(readings: &[Reading], types: &[DataType]) -> Option<Box<dy
         ([DataType::Float64], true) => folded::<Weighted<true>, (f64,)>,
         ([DataType::Float64, DataType::Float64], false) => folded::<Weighted<false>, (f64, f64)>,
         ([DataType::Float64, DataType::Float64], true) => folded::<Weighted<true>, (f64, f64)>,
+        ([DataType::UInt64], _) => folded::<Anchored, (u64,)>,
+        ([DataType::UInt64, DataType::Float64], _) => folded::<Anchored, (u64, f64)>,
         _ => return None,
     };
     Some(state(&types[0]))
@@ -105,6 +107,58 @@ impl Fold for Spread {
     fn read(groups: &[Self], reading: Reading, _: &DataType) -> Result<ArrayRef> {
         Ok(read_each(
             groups.iter().map(|group| group.moments()),
+            reading,
+        ))
+    }
+}
+
+/// Moments of long integers, taken of their exact distances from the first: as floats, values
+/// that differ only in their last digits would be equal.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Anchored {
+    anchor: u64,
+    moments: Moments,
+}
+
+impl Anchored {
+    fn distance(&mut self, value: u64) -> f64 {
+        if self.moments.weight() == 0.0 {
+            self.anchor = value;
+        }
+        let distance = value.abs_diff(self.anchor) as f64;
+        if value < self.anchor {
+            -distance
+        } else {
+            distance
+        }
+    }
+}
+
+impl Adds<(u64,)> for Anchored {
+    fn include(&mut self, (value,): (u64,)) {
+        self.include((value, 1.0));
+    }
+}
+
+impl Adds<(u64, f64)> for Anchored {
+    fn include(&mut self, (value, weight): (u64, f64)) {
+        let distance = self.distance(value);
+        self.moments.add::<true>(distance, weight);
+    }
+}
+
+impl Fold for Anchored {
+    fn merge(&mut self, other: Self) {
+        let distance = self.distance(other.anchor);
+        self.moments.merge(other.moments.translated(distance));
+    }
+
+    fn read(groups: &[Self], reading: Reading, _: &DataType) -> Result<ArrayRef> {
+        Ok(read_each(
+            groups
+                .iter()
+                .map(|group| group.moments.translated(group.anchor as f64)),
             reading,
         ))
     }
