@@ -25,6 +25,12 @@ impl Command {
                 "data directory required: set PULSE_DATA_DIR or pass --data-dir",
             )
         })?;
+        // Questions come seconds apart, and each would otherwise fault its memory in afresh.
+        const KEEP_FREED_MILLISECONDS: std::ffi::c_long = 10_000;
+        mimalloc::option_set(
+            mimalloc::sys::mi_option_purge_delay,
+            KEEP_FREED_MILLISECONDS,
+        );
         let defaults = Limits::for_server();
         let limits = defaults.with(&global.limit);
         let root = DataRoot::confined(&folder)?;

@@ -177,7 +177,13 @@ impl BlockReader {
             if position == self.open.schema.fields().len() {
                 return Some(Arc::new(UInt64Array::from_iter_values(rows.clone())));
             }
-            Some(widened(&blocks.next()?.values.slice(0, count)))
+            let values = &blocks.next()?.values;
+            // Slicing counts the nulls again.
+            Some(if values.len() == count {
+                widened(values)
+            } else {
+                widened(&values.slice(0, count))
+            })
         };
         let columns = self
             .selection

@@ -4,6 +4,7 @@ use pulse_tests::assert_close;
 use serde_json::{Value, json};
 
 use crate::cases::{check, each_row, items, outcome, slot, text, typed, uncut, with};
+use crate::cohort;
 
 /// Cases of `[type, field, other keys, figure]` over all the records.
 #[track_caller]

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::cases::{check, each_row, outcome, slot, typed, uncut};
+use crate::cohort;
 
 /// Cases of `[type, field, other keys, ids kept]`. A grouping takes filters by another path than
 /// a list of records does, so both are tried.

@@ -7,6 +7,7 @@ use pulse_tests::{Session, Workspace, assert_close, scramble};
 use serde_json::{Value, json};
 
 use crate::cases::{items, text, typed, uncut, with};
+use crate::cohort;
 
 /// Three blocks of a scan.
 const RECORDS: u64 = 140_000;
@@ -229,14 +230,14 @@ fn short_of_memory_an_answer_is_right_or_refused_and_the_server_lives() {
             );
         }
     }
-    // That both fail without a scratch folder shows that they spilled.
-    let mut command = workspace.command(&["mcp", "--data-dir", ".", "--threads", "2"]);
-    command
-        .args(["--limit", "max_estimated_memory=12000000"])
-        .args(["--limit", "max_response_bytes=unlimited"])
-        .env("TMPDIR", workspace.path("absent"));
-    let mut server = Session::start(command);
-    for request in [sorting, grouping] {
+    // That both fail without a scratch folder shows that they spill. The sort needs less memory.
+    for (request, bytes) in [(sorting, 8_000_000), (grouping, 12_000_000)] {
+        let mut command = workspace.command(&["mcp", "--data-dir", ".", "--threads", "2"]);
+        command
+            .args(["--limit", &format!("max_estimated_memory={bytes}")])
+            .args(["--limit", "max_response_bytes=unlimited"])
+            .env("TMPDIR", workspace.path("absent"));
+        let mut server = Session::start(command);
         let answer = server.process(request.clone());
         assert_eq!(
             answer["errors"][0]["code"], "DATA_FILE",

@@ -149,7 +149,7 @@ impl Results {
             };
             return Ok(take(&self.values, keys, None)?);
         };
-        let truths = &truths[..=of_null];
+        let truths = truths.as_slice();
         let values = match truths.len() {
             // A few labels' results fit in a register, where looking one up vectorises.
             ..=32 => {
@@ -157,9 +157,17 @@ impl Results {
                     .iter()
                     .rev()
                     .fold(0u32, |bits, &truth| bits << 1 | u32::from(truth));
-                pack_bits(keys.values(), |code| bits.wrapping_shr(code) & 1 == 1)
+                pack_bits(keys.values(), move |code| bits.wrapping_shr(code) & 1 == 1)
             }
-            _ => pack_bits(keys.values(), |code| truths[(code as usize).min(of_null)]),
+            // A byte cannot be out of this table's bounds.
+            33..=256 => {
+                let mut table = [false; 256];
+                table[..truths.len()].copy_from_slice(truths);
+                pack_bits(keys.values(), move |code| table[usize::from(code as u8)])
+            }
+            _ => pack_bits(keys.values(), move |code| {
+                truths.get(code as usize) == Some(&true)
+            }),
         };
         Ok(Arc::new(match keys.nulls() {
             Some(nulls) if self.values.is_null(of_null) => {

@@ -110,14 +110,15 @@ pub(super) fn partition_count(plan: &Plan) -> usize {
 pub(super) async fn each_partition<T, Work>(
     input: &Plan,
     context: &Arc<TaskContext>,
-    work: impl Fn(SendableRecordBatchStream) -> Work,
+    work: impl Fn(usize, SendableRecordBatchStream) -> Work,
 ) -> Result<Vec<T>>
 where
     T: Send + 'static,
     Work: Future<Output = Result<T>> + Send + 'static,
 {
-    let start =
-        |partition| Ok::<_, DataFusionError>(work(input.execute(partition, context.clone())?));
+    let start = |partition| {
+        Ok::<_, DataFusionError>(work(partition, input.execute(partition, context.clone())?))
+    };
     let others =
         (1..partition_count(input)).map(|partition| Ok(SpawnedTask::spawn(start(partition)?)));
     let others = others.collect::<Result<Vec<_>>>()?;

@@ -39,7 +39,7 @@ impl Operator for TopRows {
     fn run(self: Arc<Self>, input: Plan, context: Arc<TaskContext>) -> Batches {
         let top = async move {
             let empty = RecordBatch::new_empty(input.schema());
-            let tops = each_partition(&input, &context, |batches| {
+            let tops = each_partition(&input, &context, |_, batches| {
                 let this = self.clone();
                 batches.try_fold(empty.clone(), move |top, batch| {
                     std::future::ready(this.admit(top, &batch))

@@ -110,9 +110,9 @@ impl Within {
             Rank::try_from(self.low.max(ends.0.into())),
             Rank::try_from(self.high.min(ends.1.into())),
         ) {
-            (Ok(low), Ok(high)) => {
-                pack_bits(values, |value| (rank(value) >= low) & (rank(value) <= high))
-            }
+            (Ok(low), Ok(high)) => pack_bits(values, move |value| {
+                (rank(value) >= low) & (rank(value) <= high)
+            }),
             _ => BooleanBuffer::new_unset(values.len()),
         }
     }

@@ -11,14 +11,13 @@ pub fn pack_bits<T: Copy>(values: &[T], test: impl Fn(T) -> bool) -> BooleanBuff
     const GATHER_LOW_BITS: u64 = 0x0102_0408_1020_4080;
     const RUN: usize = 1024;
     let mut packed = vec![0u8; values.len().next_multiple_of(RUN) / 8];
+    let runs = packed.as_chunks_mut::<{ RUN / 8 }>().0;
+    // Moved in, so that what the test reads stays in registers.
     vectorised(
         #[inline(always)]
-        || {
+        move || {
             let mut bytes = [0u8; RUN];
-            for (values, packed) in values
-                .chunks(RUN)
-                .zip(packed.as_chunks_mut::<{ RUN / 8 }>().0)
-            {
+            for (values, packed) in values.chunks(RUN).zip(runs) {
                 for (byte, &value) in bytes.iter_mut().zip(values) {
                     *byte = test(value).into();
                 }

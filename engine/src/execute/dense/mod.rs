@@ -154,9 +154,9 @@ impl DenseAggregate {
             rows: most_rows(&input),
         };
         let memory = MemoryConsumer::new(Self::NAME).register(pool);
-        let read = |batches| {
+        let read = |partition, batches| {
             self.clone()
-                .read_partition(batches, room, memory.new_empty(), partitions == 1)
+                .read_partition(batches, room, memory.new_empty(), partition == 0)
         };
         let (mut tables, mut saved, mut buckets) =
             (Vec::new(), Vec::new(), Buckets::new(memory.new_empty()));
@@ -167,15 +167,16 @@ impl DenseAggregate {
                 buckets.append(rows)?;
             }
         }
+        let mut table = tables.swap_remove(0);
         if buckets.is_empty() {
-            let mut table = tables.swap_remove(0);
             saved
                 .into_iter()
                 .try_for_each(|groups| table.merge(groups))?;
             return Ok(stream::iter([self.batch(table)]).boxed());
         }
-        saved
+        [table.save()?]
             .into_iter()
+            .chain(saved)
             .try_for_each(|groups| buckets.add_saved(groups))?;
         let (buckets, memory) = buckets.into_parts();
         let tasks = stream::iter(buckets).map(move |bucket| {
@@ -189,14 +190,14 @@ impl DenseAggregate {
         Ok(tasks.buffered(4 * partitions).boxed())
     }
 
-    /// The partition's table, its groups if they have to leave that table, and the rows that were
+    /// The partition's table, its groups unless it is the first, and the rows that were
     /// put aside in buckets.
     async fn read_partition(
         self: Arc<Self>,
         mut batches: SendableRecordBatchStream,
         room: Room,
         memory: MemoryReservation,
-        is_alone: bool,
+        is_first: bool,
     ) -> Result<(GroupTable, Option<Saved>, Buckets)> {
         let mut buckets = Buckets::new(memory.new_empty());
         let mut table = GroupTable::new(self.clone(), room, memory)?;
@@ -218,11 +219,7 @@ impl DenseAggregate {
                 }
             }
         }
-        let saved = if is_alone && buckets.is_empty() {
-            None
-        } else {
-            Some(table.save()?)
-        };
+        let saved = if is_first { None } else { Some(table.save()?) };
         Ok((table, saved, buckets))
     }
 

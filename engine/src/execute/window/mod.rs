@@ -111,7 +111,7 @@ impl Windows {
         context: &Arc<TaskContext>,
         workers: &Workers,
     ) -> Result<Vec<(RecordBatch, Vec<ArrayRef>)>> {
-        let partitions = each_partition(input, context, |mut batches| {
+        let partitions = each_partition(input, context, |_, mut batches| {
             let (this, workers) = (self.clone(), workers.clone());
             async move {
                 let mut held = Vec::new();

@@ -43,7 +43,7 @@ impl SortedRows {
         let (mut workers, guard) = Workers::new(Self::NAME, &context);
         // Each key is held as codes and as words, beside two copies of the packed rows.
         let row_bytes = 16 * (self.ordering.len() + 1);
-        let hold = |batches: SendableRecordBatchStream| {
+        let hold = |_, batches: SendableRecordBatchStream| {
             let workers = workers.clone();
             batches
                 .try_filter_map(move |batch| {
