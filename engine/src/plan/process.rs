@@ -303,14 +303,33 @@ impl Planner<'_> {
                 reads_groups: false,
             });
         }
+        // Where each group's records are counted anyway, those with a null key need no pass of their own.
+        let counts_records = !self.analysis.filters.is_empty()
+            || self
+                .analysis
+                .aggregations
+                .iter()
+                .any(|each| each.figure.value == Summary::count_rows());
         let columns = pipeline::replace_parts(columns, |part| {
             let Expr::AggregateFunction(call) = part else {
                 return None;
             };
             let combiner = Summary::behind(&call.func)?.combiner()?;
-            Some(combiner.of([ident(
-                own.nth("part", self.carried.insert_full(part.clone()).0),
-            )]))
+            let null_key = groups
+                .iter()
+                .map(|group| ident(&group.key).is_null())
+                .find(|is_null| counts_records && *part == count_where(Some(is_null.clone())));
+            let carried = if null_key.is_some() {
+                Summary::count_rows()
+            } else {
+                part.clone()
+            };
+            let mut combined =
+                combiner.of([ident(own.nth("part", self.carried.insert_full(carried).0))]);
+            if let Expr::AggregateFunction(combined) = &mut combined {
+                combined.params.filter = null_key.map(Box::new);
+            }
+            Some(combined)
         })?;
         Ok(Margin {
             group,
