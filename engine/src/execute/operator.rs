@@ -123,11 +123,12 @@ where
         (1..partition_count(input)).map(|partition| Ok(SpawnedTask::spawn(start(partition)?)));
     let others = others.collect::<Result<Vec<_>>>()?;
     // The first runs here, where a thread is already awake.
-    let mut results = vec![start(0)?.await?];
+    let mut results = vec![start(0)?.await];
+    // Even after a failure, so that a retry finds their memory free.
     for task in others {
-        results.push(joined(task).await?);
+        results.push(joined(task).await);
     }
-    Ok(results)
+    results.into_iter().collect()
 }
 
 pub(super) async fn joined<T: 'static>(task: SpawnedTask<Result<T>>) -> Result<T> {

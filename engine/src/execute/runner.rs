@@ -33,16 +33,16 @@ pub(crate) struct Runner {
 
 impl Runner {
     pub fn new(pool: Arc<dyn MemoryPool>, partitions: usize, limits: Limits) -> Result<Self> {
-        // Each partition of a sort sets this aside first, which must leave a small pool some room.
+        // A sort sets this aside first, which must leave a small pool some room.
         let merge_bytes = limits
             .get(Limit::Memory)
-            .map_or(usize::MAX, |bytes| bytes as usize / (4 * partitions))
+            .map_or(usize::MAX, |bytes| bytes as usize / 4)
             .min(10 << 20);
         let runtime = RuntimeEnvBuilder::new()
             .with_memory_pool(pool)
             .build_arc()
             .map_err(Diagnostic::recover)?;
-        let session = |in_memory: bool, batch_size: usize| {
+        let session = |in_memory: bool, batch_size: usize, partitions: usize| {
             let mut config = SessionConfig::new()
                 .with_target_partitions(partitions)
                 .with_batch_size(batch_size)
@@ -76,8 +76,9 @@ impl Runner {
                 .build()
         };
         Ok(Self {
-            fast: session(true, 1 << 16),
-            spilling: session(false, 1 << 13),
+            fast: session(true, 1 << 16, partitions),
+            // Partitions that share a small pool finish or fail by their timing.
+            spilling: session(false, 1 << 13, 1),
             limits,
         })
     }
