@@ -9,7 +9,7 @@ use crate::summary::{Moment, Rank, Summary};
 use crate::{Column, Input, Kind, Weight, WeightKind};
 
 /// Limits an aggregate call to the rows where `condition` holds.
-pub(super) fn only_where(mut call: Expr, condition: Option<Expr>) -> Expr {
+pub fn only_where(mut call: Expr, condition: Option<Expr>) -> Expr {
     if let Expr::AggregateFunction(function) = &mut call {
         function.params.filter = condition.map(Box::new);
     }

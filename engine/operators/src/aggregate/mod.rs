@@ -15,7 +15,7 @@ use std::sync::LazyLock;
 
 use datafusion_expr::Expr;
 
-pub use measure::{count_where, shared_components};
+pub use measure::{count_where, only_where, shared_components};
 
 use crate::{Column, Family, Kind, Operator, Slot, Weight};
 
